@@ -1,0 +1,1 @@
+"""Proves or refutes the algebraic rewrite rules of Mesa's NIR."""

@@ -1,0 +1,1 @@
+"""Baselines, changes since a revision, repair."""

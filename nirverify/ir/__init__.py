@@ -1,0 +1,1 @@
+"""NIR text in and out."""

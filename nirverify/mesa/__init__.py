@@ -1,0 +1,1 @@
+"""The audit of a tree's C definitions; the C tables."""

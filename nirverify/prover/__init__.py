@@ -1,0 +1,1 @@
+"""Obligations, the ladder of methods, verdicts, cache and workers."""

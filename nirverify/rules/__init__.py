@@ -1,0 +1,1 @@
+"""The rule language: loading, parsing, bit sizes; the bundled rules."""

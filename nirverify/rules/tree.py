@@ -1,0 +1,67 @@
+"""The syntax tree of a rule, shared by the prover, the matcher and the C tables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from nirverify.errors import Place
+from nirverify.semantics.dialect import Dialect
+
+Sizes = tuple[int, ...]
+"""A width for each of a rule's size classes."""
+
+
+@dataclass(frozen=True, eq=False)
+class Constant:
+    value: bool | int | float  # the Python type sets the encoding, whatever the opcode
+    size_class: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    name: str
+    size_class: int = 0
+    constant: bool = False  # '#a'
+    bits: int | None = None  # 'a@32', as written
+    producer_type: str | None = None  # 'a@bool'
+    constant_type: str | None = None  # '#a(uint)'
+    condition: str | None = None
+    swizzle: tuple[int, ...] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Expression:
+    opcode: str  # may be an unsized conversion such as 'i2f'
+    sources: tuple[Node, ...]
+    size_class: int = 0  # of the result
+    bits: int | None = None  # 'iadd@32', as written
+    marks: frozenset[str] = frozenset()  # as written: ~ ! nsz nnan ninf contract preserve_* many-comm-expr
+    conditions: tuple[str, ...] = ()  # with the % and ! prefixes of 17.0 under their later names
+    swizzle: int | None = None  # 'unpack_64_2x32.y'
+    components: int | None = None  # '(vec2)' in a replacement
+    ignore_exact: bool = False
+
+
+Node = Constant | Variable | Expression
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    search: Expression
+    replace: Node
+    dialect: Dialect
+    assignments: tuple[Sizes, ...]  # every legal one, the narrowest first
+    condition: str | None = None  # C over options, info and the pass's parameters
+    when: str | None = None  # C over the matched variables
+    test_status: str | None = None  # XFAIL or UNSUPPORTED
+    place: Place = field(default=Place("<rule>"))
+    pass_name: str = ""
+
+
+def nodes(root: Node) -> Iterator[Node]:
+    """Every occurrence of every node, in the order in which the matcher visits them."""
+    yield root
+    if isinstance(root, Expression):
+        for source in root.sources:
+            yield from nodes(source)

@@ -1,0 +1,67 @@
+"""An era of Mesa: which behaviours its matcher and opcodes have."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from enum import Enum
+
+from nirverify.errors import InputError
+
+Version = tuple[int, int]
+NEWEST: Version = (26, 2)
+
+
+class Feature(Enum):
+    """A change in Mesa, with the first release that has it."""
+
+    ONE_BIT_BOOLEANS = (19, 0), "booleans are 1 bit wide, and conversions may be unsized"
+    MASKED_SHIFTS = (19, 1), "shift counts are masked to the width"
+    MASKED_BITFIELDS = (19, 2), "bfm, ubfe and ibfe mask their offset and count"
+    FLOAT_MODES = (19, 3), "denormal and rounding modes exist, and `~` on the root stays out of flush-to-zero"
+    FSAT_CLEARS_NAN = (20, 2), "fsat of NaN is 0"
+    NODE_MARKS = (24, 1), "the matcher tests nsz, nnan and ninf"
+    ORDERED_ZEROS = (24, 2), "fmin and fmax order -0 below +0"
+    SIGNED_ZERO_LITERALS = (26, 0), "the literals 0.0 and -0.0 match only themselves"
+    EVERY_OCCURRENCE = (26, 0), "a variable's conditions are tested wherever it occurs"
+    FP_MATH_CTRL = (26, 0), "marks are tested against each instruction's fp_math_ctrl bits"
+
+
+@dataclass(frozen=True)
+class TreeOpcode:
+    """An opcode as a tree's nir_opcodes.py defines it, where that is not what we model."""
+
+    name: str
+    output_type: str
+    output_size: int
+    input_types: tuple[str, ...]
+    input_sizes: tuple[int, ...]
+    commutative: bool
+    expression: str | None  # C text; None where it cannot be read, which leaves the opcode without a meaning
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """Everything outside a rule that its meaning depends on. Plain data, so that workers and caches take it."""
+
+    version: Version
+    features: frozenset[Feature]
+    tree_opcodes: tuple[TreeOpcode, ...] = ()
+    stale_conditions: frozenset[str] = frozenset()  # defined otherwise in the tree, so left without a meaning
+
+    @classmethod
+    def of(cls, version: Version = NEWEST) -> Dialect:
+        return cls(version, frozenset(feature for feature in Feature if version >= feature.value[0]))
+
+    @classmethod
+    def parse(cls, text: str) -> Dialect:
+        match = re.fullmatch(r"(\d{2})\.(\d)(\.\d+)?(-\w+)?", text.strip())
+        if not match:
+            raise InputError(f"{text!r} is not a Mesa version such as 19.2, 25.1 or 26.2")
+        return cls.of((int(match[1]), int(match[2])))
+
+    def has(self, feature: Feature) -> bool:
+        return feature in self.features
+
+    def __str__(self) -> str:
+        return "{}.{}".format(*self.version)

@@ -1,0 +1,56 @@
+"""The float modes and the open choices under which opcodes run."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from nirverify.semantics.dialect import Dialect
+from nirverify.terms import BOOL, Sort, Term, core, fp, logic
+
+FLOAT_SIZES = (16, 32, 64)
+FLUSHES = {size: core.var(f"flush{size}", BOOL) for size in FLOAT_SIZES}
+TOWARD_ZERO = {size: core.var(f"rtz{size}", BOOL) for size in FLOAT_SIZES}
+
+
+@dataclass(frozen=True)
+class FloatMode:
+    """The bit sizes at which denormals are flushed, and those that round toward zero."""
+
+    flush: frozenset[int] = frozenset()
+    rtz: frozenset[int] = frozenset()
+
+    def __str__(self) -> str:
+        names = [f"denorm_flush_to_zero_fp{size}" for size in sorted(self.flush)]
+        names += [f"rounding_mode_rtz_fp{size}" for size in sorted(self.rtz)]
+        return ",".join(names) or "default"
+
+
+DEFAULT_MODE = FloatMode()
+
+
+class Machine:
+    """Runs in one float mode, or with `mode=None` in all of them, through FLUSHES and TOWARD_ZERO.
+
+    It settles every choice as Mesa's constant folder does. The prover's subclass leaves them open.
+    """
+
+    over_reals = False
+
+    def __init__(self, dialect: Dialect, mode: FloatMode | None = DEFAULT_MODE) -> None:
+        self.dialect = dialect
+        self.mode = mode
+
+    def flushes(self, size: int) -> Term:
+        return FLUSHES[size] if self.mode is None else logic.truth(size in self.mode.flush)
+
+    def rounding(self, size: int) -> Term:
+        toward_zero = TOWARD_ZERO[size] if self.mode is None else logic.truth(size in self.mode.rtz)
+        return logic.ite(toward_zero, fp.RTZ, fp.RNE)
+
+    def choose(self, label: str, sort: Sort, operands: tuple[Term, ...]) -> Term:
+        """Any value of the sort; the same one for the same label and operands. Zero is the folder's choice."""
+        return logic.FALSE if sort == BOOL else core.const(sort, 0)
+
+    def undefined(self, condition: Term, folded: Term, operands: tuple[Term, ...]) -> Term:
+        """The bits of a result that may be anything where the condition holds."""
+        return folded

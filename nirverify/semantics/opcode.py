@@ -1,0 +1,143 @@
+"""An opcode's signature and meaning, and the one wrapper that applies types, modes and marks to it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from nirverify.semantics.machine import Machine
+from nirverify.terms import BOOL, FLOATS, Term, bv, fp, logic
+
+
+class Type(NamedTuple):
+    base: str  # int, uint, float or bool
+    bits: int = 0  # 0: the instruction's own bit size
+    components: int = 0  # 0: applied to each component
+
+
+class Call:
+    """What a definition sees of one evaluation. Its arithmetic rounds and flushes by the mode of its operands' size."""
+
+    def __init__(self, machine: Machine, name: str, size: int, operands: tuple[Term, ...]) -> None:
+        self.machine = machine
+        self.dialect = machine.dialect
+        self.name = name
+        self.size = size
+        self.operands = operands
+        self.undefined = logic.FALSE
+
+    def undefined_if(self, condition: Term) -> None:
+        """The result may be anything where this holds. The definition still returns what the folder gives."""
+        self.undefined |= condition
+
+    def choice(self, label: str) -> Term:
+        """A truth value that an implementation may pick. False must select the folder's behaviour."""
+        return self.machine.choose(f"{self.name} {label}", BOOL, self.operands)
+
+    def rounding(self, size: int) -> Term:
+        return self.machine.rounding(size)
+
+    def flush(self, x: Term) -> Term:
+        return fp.flush(self.machine.flushes(x.width), x)
+
+    def add(self, a: Term, b: Term) -> Term:
+        return self.flush(fp.add(self.rounding(a.width), a, b))
+
+    def sub(self, a: Term, b: Term) -> Term:
+        return self.add(a, -b)
+
+    def mul(self, a: Term, b: Term) -> Term:
+        return self.flush(fp.mul(self.rounding(a.width), a, b))
+
+    def fma(self, a: Term, b: Term, c: Term) -> Term:
+        return self.flush(fp.fma(self.rounding(a.width), a, b, c))
+
+    def hardware(self, name: str, *operands: Term) -> Term:
+        return self.flush(fp.hardware(name, self.rounding(operands[0].width), *operands))
+
+    def quantize(self, mode: Term, x: Term, size: int) -> Term:
+        """A narrowing that is the opcode's very purpose, so that it stays over the reals."""
+        return (fp.quantize if self.machine.over_reals else fp.convert)(mode, x, FLOATS[size])
+
+    def bits(self, x: Term) -> Term:
+        """A computed float's encoding, with any NaN for a NaN."""
+        return fp.to_bits(x, self.machine.choose("NaN", bv.const(0, x.width).sort, (x,)))
+
+
+@dataclass(frozen=True)
+class Opcode:
+    """`meaning(call, *sources)` gets a float source as a flushed float, a bool as a truth value, the rest as
+    bits, and a source of more than one component as a list. It returns the like, and is None where we have no model.
+    """
+
+    name: str
+    output: Type
+    inputs: tuple[Type, ...]
+    meaning: Callable[..., Any] | None
+    commutative: bool = False  # in its first two sources
+    controls: frozenset[str] = frozenset()  # fp_math_ctrl bits that it carries in 2026: nsz, nnan, ninf, exact
+    full_precision: str | None = None  # for a *mp opcode, the one that gives its result unrounded
+
+
+class Outcome(NamedTuple):
+    bits: Term
+    undefined: Term
+
+
+def apply(
+    opcode: Opcode,
+    machine: Machine,
+    size: int,
+    sources: Sequence[Sequence[Term]],
+    components: int = 1,
+    marks: frozenset[str] = frozenset(),
+) -> list[Outcome]:
+    """The result's components, given each source's components as bits.
+
+    `size` is the width of the unsized operands and result. `marks` are the nsz, nnan and ninf to grant.
+    """
+    if opcode.output.components:
+        return _apply_once(opcode, machine, size, sources, marks)
+    lanes = (
+        [
+            source if kind.components else source[lane : lane + 1]
+            for kind, source in zip(opcode.inputs, sources, strict=True)
+        ]
+        for lane in range(components)
+    )
+    return [_apply_once(opcode, machine, size, lane, marks)[0] for lane in lanes]
+
+
+def _apply_once(
+    opcode: Opcode, machine: Machine, size: int, sources: Sequence[Sequence[Term]], marks: frozenset[str]
+) -> list[Outcome]:
+    assert opcode.meaning is not None
+    call = Call(machine, opcode.name, size, tuple(x for source in sources for x in source))
+
+    def relax(x: Term, role: str) -> Term:
+        if "nnan" in marks:
+            call.undefined_if(fp.is_nan(x))
+        if "ninf" in marks:
+            call.undefined_if(fp.is_inf(x))
+        return logic.ite(fp.is_zero(x) & call.choice(f"nsz {role}"), -x, x) if "nsz" in marks else x
+
+    def read(kind: Type, x: Term, role: str) -> Term:
+        if kind.base == "float":
+            return relax(call.flush(fp.from_bits(x)), role)
+        return logic.ne(x, 0) if kind.base == "bool" else x
+
+    def write(x: Term, lane: int) -> Term:
+        if opcode.output.base == "float":
+            return call.bits(relax(call.flush(x), f"result {lane}"))
+        return bv.from_bool(x, opcode.output.bits or size) if opcode.output.base == "bool" else x
+
+    arguments: list[Term | list[Term]] = []
+    for index, (kind, source) in enumerate(zip(opcode.inputs, sources, strict=True)):
+        values = [read(kind, x, f"source {index}.{lane}") for lane, x in enumerate(source)]
+        arguments.append(values if kind.components > 1 else values[0])
+    result = opcode.meaning(call, *arguments)
+    encoded = [write(x, lane) for lane, x in enumerate(result if opcode.output.components > 1 else [result])]
+    if call.undefined is not logic.FALSE:
+        encoded = [machine.undefined(call.undefined, x, (x, *call.operands)) for x in encoded]
+    return [Outcome(x, call.undefined) for x in encoded]

@@ -1,0 +1,50 @@
+"""Outside data, taken by path. A test that lacks it skips, unless NIRVERIFY_REQUIRE names it."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+ROOT = Path(__file__).parent.parent
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def outside(variable, what, default=None):
+    path = os.environ.get(variable, default)
+    if path and Path(path).exists():
+        return Path(path).resolve()
+    if variable in os.environ.get("NIRVERIFY_REQUIRE", "").split(","):
+        pytest.fail(f"{variable} must name {what}")
+    pytest.skip(f"set {variable} to {what}")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    return outside("NIRVERIFY_SHARED", "the folder of shared test data", ROOT.parent / "shared")
+
+
+@pytest.fixture(scope="session")
+def mesa26_prefix():
+    return outside("NIRVERIFY_MESA26", "a conda prefix with mesalib 26.2.3")
+
+
+@pytest.fixture(scope="session")
+def mesa_tree():
+    return outside("NIRVERIFY_MESA", "a Mesa checkout of May 2025")
+
+
+@pytest.fixture(scope="session")
+def mesa_git():
+    return outside("NIRVERIFY_MESA_GIT", "a git directory with Mesa's history")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
