@@ -1,0 +1,16 @@
+"""What the methods of the ladder answer."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, NamedTuple
+
+from nirverify.terms import Term
+
+Model = dict[Term, Any]
+"""Values for variables; also for calls of hardware functions, where the reference values do not serve."""
+
+
+class Answer(NamedTuple):
+    status: Literal["sat", "unsat", "unknown"]
+    method: str
+    model: Model = {}  # noqa: RUF012 - never changed

@@ -1,0 +1,75 @@
+"""Bitwuzla and z3, each under a budget of CPU time."""
+
+from __future__ import annotations
+
+import importlib.util
+import time
+from fractions import Fraction
+from functools import cache
+from typing import Any
+
+from nirverify.prover.query import Answer
+from nirverify.terms import BOOL, FLOATS, Term
+from nirverify.terms.core import walk
+from nirverify.terms.smtlib import script
+
+# z3 counts its own steps, which is the same on every run. This many take about a second.
+_Z3_STEPS_PER_SECOND = 4_000_000
+
+
+@cache
+def has_bitwuzla() -> bool:
+    return importlib.util.find_spec("bitwuzla") is not None
+
+
+def bitwuzla_takes(formula: Term) -> bool:
+    sorts = {term.sort for term in walk(formula)}
+    return has_bitwuzla() and not any(s.kind == "real" or (s.kind == "fp" and s not in FLOATS.values()) for s in sorts)
+
+
+def ask_bitwuzla(formula: Term, seconds: float) -> Answer:
+    import bitwuzla
+
+    text, symbols = script(formula)
+    options = bitwuzla.Options()
+    options.set(bitwuzla.Option.PRODUCE_MODELS, True)
+    parser = bitwuzla.Parser(bitwuzla.TermManager(), options)
+    parser.parse("(set-logic QF_BVFP)\n" + text, True, False)
+    solver = parser.bitwuzla()
+    deadline = time.process_time() + seconds
+    solver.configure_terminator(lambda: time.process_time() > deadline)
+    status = solver.check_sat()
+    if status != bitwuzla.Result.SAT:
+        return Answer("unsat" if status == bitwuzla.Result.UNSAT else "unknown", "bitwuzla")
+    values = {variable: solver.get_value(parser.parse_term(name)).value() for variable, name in symbols.items()}
+    return Answer("sat", "bitwuzla", {v: x if v.sort == BOOL else int(x, 2) for v, x in values.items()})
+
+
+def _z3_value(model: Any, variable: Term, name: str) -> Any:
+    import z3
+
+    if variable.sort == BOOL:
+        return z3.is_true(model.eval(z3.Bool(name, model.ctx), True))
+    if variable.sort.kind == "bv":
+        return model.eval(z3.BitVec(name, variable.width, model.ctx), True).as_long()
+    value = model.eval(z3.Real(name, model.ctx), True)
+    return Fraction((value.approx(30) if z3.is_algebraic_value(value) else value).as_fraction())
+
+
+def ask_z3(formula: Term, seconds: float) -> Answer:
+    import z3
+
+    text, symbols = script(formula)
+    solver = z3.Solver(ctx=z3.Context())  # a fresh context, so that earlier queries cannot sway this one
+    solver.set("rlimit", min(int(seconds * _Z3_STEPS_PER_SECOND), 2**32 - 1))
+    solver.set("ctrl_c", False)
+    solver.from_string(text)
+    status = solver.check()
+    if status != z3.sat:
+        return Answer("unsat" if status == z3.unsat else "unknown", "z3")
+    model = solver.model()
+    return Answer("sat", "z3", {variable: _z3_value(model, variable, name) for variable, name in symbols.items()})
+
+
+def ask_solver(formula: Term, seconds: float) -> Answer:
+    return (ask_bitwuzla if bitwuzla_takes(formula) else ask_z3)(formula, seconds)

@@ -1,0 +1,103 @@
+"""Terms as SMT-LIB 2 text, which both solvers and `explain` take."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from fractions import Fraction
+
+from nirverify.terms import softfloat as soft
+from nirverify.terms.core import Sort, Term, walk
+
+
+def _sort(sort: Sort) -> str:
+    if sort.kind == "fp":
+        return f"(_ FloatingPoint {sort.exponent} {sort.fraction + 1})"
+    return {"bool": "Bool", "real": "Real", "rounding": "RoundingMode"}.get(sort.kind) or f"(_ BitVec {sort.width})"
+
+
+def _to_fp(sort: Sort, suffix: str = "") -> str:
+    return f"(_ to_fp{suffix} {sort.exponent} {sort.fraction + 1})"
+
+
+def _real(value: Fraction) -> str:
+    return f"(- {_real(-value)})" if value < 0 else f"(/ {value.numerator}.0 {value.denominator}.0)"
+
+
+_CONSTANTS: dict[str, Callable[[Term], str]] = {
+    "bool": lambda t: "true" if t.value else "false",
+    "bv": lambda t: f"(_ bv{t.value} {t.width})",
+    "fp": lambda t: f"({_to_fp(t.sort)} (_ bv{t.value} {t.width}))",
+    "rounding": lambda t: str(t.value).upper(),
+    "real": lambda t: _real(t.value),
+}
+
+_RENAMED = {
+    "eq": "=",
+    "bool.not": "not",
+    "bool.and": "and",
+    "bool.or": "or",
+    "bv.concat": "concat",
+    "fp.integral": "fp.roundToIntegral",
+    "fp.is_nan": "fp.isNaN",
+    "fp.is_inf": "fp.isInfinite",
+    "fp.is_zero": "fp.isZero",
+    "fp.is_negative": "fp.isNegative",
+    "fp.is_subnormal": "fp.isSubnormal",
+    "real.add": "+",
+    "real.mul": "*",
+    "real.neg": "-",
+    "real.lt": "<",
+    "real.is_whole": "is_int",
+}
+
+
+def _flush(t: Term, on: str, x: str) -> str:
+    shape = f"{t.sort.exponent} {t.sort.fraction + 1}"
+    return f"(ite (and {on} (fp.isSubnormal {x})) (ite (fp.isNegative {x}) (_ -zero {shape}) (_ +zero {shape})) {x})"
+
+
+_SPELLED_OUT: dict[str, Callable[..., str]] = {
+    "bv.extract": lambda t, x: f"((_ extract {t.value[0]} {t.value[1]}) {x})",
+    "bv.sext": lambda t, x: f"((_ sign_extend {t.width - t.args[0].width}) {x})",
+    "fp.from_bits": lambda t, x: f"({_to_fp(t.sort)} {x})",
+    "fp.convert": lambda t, mode, x: f"({_to_fp(t.sort)} {mode} {x})",
+    "fp.from_integer": lambda t, mode, x: f"({_to_fp(t.sort, '' if t.value[1] else '_unsigned')} {mode} {x})",
+    "fp.to_integer": lambda t, x: f"((_ fp.to_{'s' if t.value[1] else 'u'}bv {t.width}) RTZ {x})",
+    "fp.flush": _flush,
+}
+
+
+def _encoding(t: Term, name: str, x: str, payload: str) -> str:
+    """SMT-LIB has no way from a float to its bits, so they are a variable that decodes to it."""
+    sort = t.args[0].sort
+    nan = f"(ite (fp.isNaN ({_to_fp(sort)} {payload})) {payload} (_ bv{soft.quiet_nan(sort)} {t.width}))"
+    return (
+        f"(declare-const {name} {_sort(t.sort)})\n"
+        f"(assert (ite (fp.isNaN {x}) (= {name} {nan}) (= ({_to_fp(sort)} {name}) {x})))"
+    )
+
+
+def script(formula: Term) -> tuple[str, dict[Term, str]]:
+    """Declarations and assertions, and each variable's symbol. Formulas that differ only in names give equal text."""
+    names: dict[Term, str] = {}
+    symbols: dict[Term, str] = {}
+    lines = []
+    for term in walk(formula):
+        if term.is_const:
+            names[term] = _CONSTANTS[term.sort.kind](term)
+            continue
+        args = [names[arg] for arg in term.args]
+        name = names[term] = f"t{len(lines)}"
+        if term.op == "var":
+            symbols[term] = name
+            lines.append(f"(declare-const {name} {_sort(term.sort)})")
+        elif term.op == "fp.to_bits":
+            lines.append(_encoding(term, name, *args))
+        else:
+            if term.op in _SPELLED_OUT:
+                body = _SPELLED_OUT[term.op](term, *args)
+            else:
+                body = f"({_RENAMED.get(term.op) or term.op.replace('bv.', 'bv')} {' '.join(args)})"
+            lines.append(f"(define-fun {name} () {_sort(term.sort)} {body})")
+    lines.append(f"(assert {names[formula]})\n")
+    return "\n".join(lines), symbols
