@@ -11,11 +11,17 @@ from nirverify.terms import Term
 
 
 class Operand(NamedTuple):
-    """The source that a variable's condition tests."""
+    """The source that a variable's condition tests.
+
+    `whole` says that `components` are all that the instruction reads, in order: a fixed-size source, or a real
+    instruction's. Otherwise they are some lanes of possibly many, and a premise gives only what follows for any such
+    lanes: `is_any_comp_nan` and `x_is_zero` then say nothing, and `is_16_bits` ties together only the lanes given.
+    """
 
     components: Sequence[Term]  # as bits
     base_type: str  # the type that the consuming opcode reads it in
     constant: bool  # known to be a load_const
+    whole: bool = False
 
 
 @dataclass(frozen=True)
