@@ -1,0 +1,39 @@
+"""The pieces of NIR's printed form that reading and writing share."""
+
+from __future__ import annotations
+
+import re
+
+from nirverify.ir import instruction as ir
+
+COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|\ufeff")
+"""Terminal control sequences, and the byte-order mark."""
+
+DEFINITION = re.compile(
+    r"(?:(div |con )?(\d{1,2})(?:x(\d{1,2}))? +%|vec(\d{1,2}) +(\d{1,2}) (div |con )?ssa_)(\d{1,9})(\.\S+)? = "
+)
+"""Groups: divergence, bits and components since 23.2; components, bits and divergence before; number; debug name."""
+
+_INLINE = r"(?:0x[0-9a-f]+|true|false|-?(?:inf|nan|\d+\.\d+(?:e[+-]\d+)?))"
+REFERENCE = re.compile(rf"(?:%|(?<![\w@])ssa_)(\d{{1,9}})(?!\w)( \({_INLINE}(?:, {_INLINE})*\))?")
+"""A value's number, and the constant that may be printed after it."""
+
+COMMENT = re.compile(r"//|/\*")
+LITERAL_INDEX = re.compile(r"\[(-?\d{1,20})\]")
+"""How a deref prints a constant index, without naming the value."""
+
+NARROW_LETTERS, WIDE_LETTERS = "xyzw", "abcdefghijklmnop"
+EXACTNESS = {
+    "exact": ir.EXACT,
+    "no-contract": ir.NO_CONTRACT,
+    "no-reassoc": ir.NO_REASSOC,
+    "no-transform": ir.NO_TRANSFORM,
+}
+PRESERVATION = {"sz": ir.PRESERVE_SZ, "inf": ir.PRESERVE_INF, "nan": ir.PRESERVE_NAN}
+WRAPPING = {".nsw": ir.NO_SIGNED_WRAP, ".nuw": ir.NO_UNSIGNED_WRAP}
+
+
+def code_of(text: str) -> str:
+    """A line up to its first comment."""
+    comment = COMMENT.search(text)
+    return text[: comment.start()] if comment else text
