@@ -77,6 +77,7 @@ class Judgement:
     notes: tuple[str, ...] = ()  # inert marks and the like
     needless_inexact: bool = False  # it holds without its ~ or contract
     internal_error: bool = False  # our methods contradicted each other; the verdict is then `unknown`
+    out_of_budget: bool = False  # some query was left undecided, so more time may change the verdict
     seconds: float = field(default=0.0, compare=False)  # CPU time
 
 
