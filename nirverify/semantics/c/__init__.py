@@ -1,0 +1,1 @@
+"""C as Mesa writes it in rule conditions and opcode definitions, read into terms."""

@@ -1,0 +1,216 @@
+"""The constants, macros and functions of C and of Mesa that conditions and opcodes call, as far as they are exact."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from nirverify.semantics.c.arithmetic import (
+    BOOL,
+    DOUBLE,
+    FLOAT,
+    INT,
+    INT64,
+    UINT64,
+    UNSIGNED,
+    Arithmetic,
+    CType,
+    Unreadable,
+    Value,
+    integer,
+    promoted,
+    type_named,
+)
+from nirverify.terms import FLOATS, Term, bv, fp, logic
+
+_CONSTANTS = {
+    "true": Value(logic.TRUE, BOOL),
+    "false": Value(logic.FALSE, BOOL),
+    "NAN": Value(fp.const(math.nan, FLOATS[32]), FLOAT),
+    "INFINITY": Value(fp.const(math.inf, FLOATS[32]), FLOAT),
+    "M_PI": Value(fp.const(math.pi, FLOATS[64]), DOUBLE),
+}
+for _name, _width in (("INT8", 8), ("INT16", 16), ("INT32", 32), ("INT64", 64), ("INT", 32)):
+    _CONSTANTS[f"{_name}_MIN"] = integer(-1 << _width - 1, promoted(CType("int", _width)))
+    _CONSTANTS[f"{_name}_MAX"] = integer((1 << _width - 1) - 1, promoted(CType("int", _width)))
+    _CONSTANTS[f"U{_name}_MAX"] = integer((1 << _width) - 1, promoted(CType("uint", _width)))
+
+
+def constant(name: str) -> Value:
+    if name not in _CONSTANTS:
+        raise Unreadable(name)
+    return _CONSTANTS[name]
+
+
+class Primitive(NamedTuple):
+    result: CType
+    parameters: tuple[CType, ...]
+    function: Callable[..., Term]
+
+
+def trailing_zeros(x: Term) -> Term:
+    count = bv.const(x.width, 32)
+    for index in reversed(range(x.width)):
+        count = logic.ite(bv.bit(x, index), bv.const(index, 32), count)
+    return count
+
+
+def _bit_length(x: Term) -> Term:
+    length = bv.const(0, 32)
+    for index in range(x.width):
+        length = logic.ite(bv.bit(x, index), bv.const(index + 1, 32), length)
+    return length
+
+
+def _bit_count(x: Term) -> Term:
+    return sum((bv.resize(bv.extract(x, index, index), 32) for index in range(x.width)), bv.const(0, 32))
+
+
+def _copy_sign(x: Term, sign: Term) -> Term:
+    return logic.ite(fp.is_negative(sign), -fp.abs_(x), fp.abs_(x))
+
+
+def _for_both_floats(name: str, count: int, function: Callable[..., Term]) -> dict[str, Primitive]:
+    return {
+        name: Primitive(DOUBLE, (DOUBLE,) * count, function),
+        name + "f": Primitive(FLOAT, (FLOAT,) * count, function),
+    }
+
+
+PRIMITIVES: dict[str, Primitive] = {
+    "util_last_bit64": Primitive(UNSIGNED, (UINT64,), _bit_length),
+    "util_bitcount64": Primitive(UNSIGNED, (UINT64,), _bit_count),
+    "ffsll": Primitive(INT, (INT64,), lambda x: logic.ite(logic.eq(x, 0), bv.const(0, 32), trailing_zeros(x) + 1)),
+    "isnan": Primitive(BOOL, (DOUBLE,), fp.is_nan),
+    "uif": Primitive(FLOAT, (UNSIGNED,), fp.from_bits),
+    "uid": Primitive(DOUBLE, (UINT64,), fp.from_bits),
+    "_mesa_half_to_float": Primitive(
+        FLOAT, (CType("uint", 16),), lambda x: fp.convert(fp.RNE, fp.from_bits(x), FLOATS[32])
+    ),
+    **_for_both_floats("fabs", 1, fp.abs_),
+    **_for_both_floats("copysign", 2, _copy_sign),
+    **_for_both_floats("floor", 1, lambda x: fp.integral(fp.RTN, x)),
+    **_for_both_floats("ceil", 1, lambda x: fp.integral(fp.RTP, x)),
+    **_for_both_floats("trunc", 1, lambda x: fp.integral(fp.RTZ, x)),
+    **_for_both_floats("_mesa_roundeven", 1, lambda x: fp.integral(fp.RNE, x)),
+}
+
+
+def apply(c: Arithmetic, name: str, primitive: Primitive, values: Sequence[Value], *context: object) -> Value:
+    if len(values) != len(primitive.parameters):
+        raise Unreadable(f"{name} with {len(values)} arguments")
+    terms = [c.convert(value, kind).term for value, kind in zip(values, primitive.parameters, strict=True)]
+    return Value(primitive.function(*context, *terms), primitive.result)
+
+
+def _normalised(bits: int) -> dict[str, str]:
+    """GLSL's conversions between floats and fixed-point fractions."""
+    signed, unsigned = f"{(1 << bits - 1) - 1}.0f", f"{(1 << bits) - 1}.0f"
+    word = f"uint{bits}_t"
+    return {
+        f"{word} pack_snorm_1x{bits}(float x)": f"(int)_mesa_roundevenf({signed} * CLAMP(x, -1, 1))",
+        f"{word} pack_unorm_1x{bits}(float x)": f"(int)_mesa_roundevenf({unsigned} * SATURATE(x))",
+        f"float unpack_snorm_1x{bits}(int{bits}_t n)": f"CLAMP(exact_quotient(n, {signed}), -1, 1)",
+        f"float unpack_unorm_1x{bits}({word} n)": f"exact_quotient(n, {unsigned})",
+    }
+
+
+def _of_both_halves(low: str, high: str) -> str:
+    return f"(unsigned)_mesa_float_to_half({high}) << 16 | _mesa_float_to_half({low})"
+
+
+# Each is one expression. A parameter or result without a type keeps its value's type, as in a macro.
+_HELPERS = {
+    "MIN2(a, b)": "a < b ? a : b",
+    "MAX2(a, b)": "a > b ? a : b",
+    "MIN3(a, b, c)": "MIN2(MIN2(a, b), c)",
+    "MAX3(a, b, c)": "MAX2(MAX2(a, b), c)",
+    "CLAMP(x, low, high)": "x > low ? (x > high ? high : x) : low",
+    "SATURATE(x)": "CLAMP(x, 0.0f, 1.0f)",
+    "int abs(int x)": "x < 0 ? -x : x",
+    "int64_t llabs(int64_t x)": "x < 0 ? -x : x",
+    "isinf(x)": "fabs(x) == INFINITY",
+    "isfinite(x)": "fabs(x) < INFINITY",
+    "isnormal(x)": "isfinite(x) && fabs(x) >= (sizeof(x) == 4 ? uif(1 << 23) : uid(1ull << 52))",
+    "UINT64_C(uint64_t n)": "n",
+    "INT64_C(int64_t n)": "n",
+    "BITFIELD_BIT(n)": "1u << n",
+    "BITFIELD64_BIT(n)": "1ull << n",
+    "unsigned BITFIELD_MASK(n)": "n == 32 ? -1 : (1u << (n & 31)) - 1",
+    "uint64_t BITFIELD64_MASK(n)": "n == 64 ? -1 : (1ull << (n & 63)) - 1",
+    "BITFIELD_RANGE(first, count)": "~BITFIELD_MASK(first) & BITFIELD_MASK(first + count)",
+    "BITFIELD64_RANGE(first, count)": "~BITFIELD64_MASK(first) & BITFIELD64_MASK(first + count)",
+    "uint64_t u_uintN_max(unsigned n)": "~0ull >> 64 - n",
+    "int64_t u_intN_max(unsigned n)": "u_uintN_max(n) >> 1",
+    "int64_t u_intN_min(unsigned n)": "~u_intN_max(n)",
+    "int ffs(unsigned x)": "ffsll(x)",
+    "util_last_bit(unsigned x)": "util_last_bit64(x)",
+    "util_bitcount(unsigned x)": "util_bitcount64(x)",
+    "util_logbase2(unsigned x)": "util_logbase2_64(x)",
+    "util_logbase2_64(uint64_t x)": "util_last_bit64(x | 1) - 1",
+    "util_is_power_of_two_or_zero(unsigned x)": "!(x & x - 1)",
+    "util_is_power_of_two_or_zero64(uint64_t x)": "!(x & x - 1)",
+    "util_is_power_of_two_nonzero(unsigned x)": "x && !(x & x - 1)",
+    "util_is_power_of_two_nonzero64(uint64_t x)": "x && !(x & x - 1)",
+    "int64_t util_sign_extend(uint64_t x, unsigned n)": "(int64_t)(x << 64 - n) >> 64 - n",
+    "util_mask_sign_extend(x, n)": "util_sign_extend(x, n)",
+    "unsigned _mesa_unsigned_to_unsigned(unsigned x, unsigned n)": "MIN2(x, u_uintN_max(n))",
+    "int _mesa_signed_to_signed(int x, unsigned n)": "CLAMP(x, u_intN_min(n), u_intN_max(n))",
+    **_normalised(8),
+    **_normalised(16),
+    "unsigned _mesa_float_to_unorm(float x, unsigned n)": (
+        "(int64_t)_mesa_roundevenf((x < 0 ? 0 : x > 1 ? 1 : x) * u_uintN_max(n))"
+    ),
+    "int _mesa_float_to_snorm(float x, unsigned n)": (
+        "(int64_t)_mesa_roundevenf((x < -1 ? -1 : x > 1 ? 1 : x) * u_intN_max(n))"
+    ),
+    "_mesa_half_to_unorm(h, n)": "_mesa_float_to_unorm(_mesa_half_to_float(h), n)",
+    "_mesa_half_to_snorm(h, n)": "_mesa_float_to_snorm(_mesa_half_to_float(h), n)",
+    "_mesa_float_to_unorm16(bits)": "pack_unorm_1x16(uif(bits))",
+    "_mesa_float_to_snorm16(bits)": "pack_snorm_1x16(uif(bits))",
+    "_mesa_float_to_half(x)": "_mesa_float_to_float16_rtne(x)",
+    "pack_half_1x16(x)": "_mesa_float_to_float16_rtne(x)",
+    "pack_half_1x16_rtz(x)": "_mesa_float_to_float16_rtz(x)",
+    "unpack_half_1x16(h)": "_mesa_half_to_float(h)",
+    "unpack_half_1x16(uint16_t h, bool flush)": "_mesa_half_to_float(flush && !(h & 0x7c00) ? h & 0x8000 : h)",
+    "unpack_half_1x16_flush_to_zero(h)": "unpack_half_1x16(h, true)",
+    "scaled_half(h, scale)": "SATURATE(_mesa_half_to_float(h)) * _mesa_half_to_float(scale)",
+    "pack_2x16_to_unorm_2x10(unsigned x)": _of_both_halves("scaled_half(x, 1023)", "scaled_half(x >> 16, 1023)"),
+    "pack_2x16_to_unorm_10_2(unsigned x)": _of_both_halves("scaled_half(x, 1023)", "scaled_half(x >> 16, 3)"),
+    "masked_distance(uint8_t reference, uint8_t x)": "reference ? abs(reference - x) : 0",
+    "unsigned msad(unsigned references, unsigned x, unsigned sum)": (
+        "sum" + "".join(f" + masked_distance(references >> {shift}, x >> {shift})" for shift in (0, 8, 16, 24))
+    ),
+    "float _mesa_bfloat16_bits_to_float(uint16_t bits)": "uif(bits << 16)",
+    "uint16_t _mesa_float_to_bfloat16_bits_rte(float x)": (
+        "(isnan(x) ? fui(x) | 1 << 22 : fui(x) + 0x7fff + (fui(x) >> 16 & 1)) >> 16"
+    ),
+    "nir_const_value_for_raw_uint(uint64_t x, n)": "x & u_uintN_max(n)",
+}
+
+
+class Helper(NamedTuple):
+    result: CType | None
+    parameters: tuple[tuple[str, CType | None], ...]
+    body: str
+
+
+def _declared(text: str) -> tuple[str, CType | None]:
+    *words, name = text.split()
+    return name, type_named(*words) if words else None
+
+
+def _define(signature: str, body: str) -> tuple[tuple[str, int], Helper]:
+    (name, result), *parameters = map(_declared, re.split(r"[(,]", signature[:-1]))
+    return (name, len(parameters)), Helper(result, tuple(parameters), body)
+
+
+_BY_NAME_AND_COUNT = dict(_define(*item) for item in _HELPERS.items())
+
+
+def helper(name: str, count: int) -> Helper:
+    if (name, count) not in _BY_NAME_AND_COUNT:
+        raise Unreadable(f"a call of {name}")
+    return _BY_NAME_AND_COUNT[name, count]

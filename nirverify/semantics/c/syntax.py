@@ -1,0 +1,83 @@
+"""Parsing of C fragments with pycparser, which is imported on first use."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from nirverify.errors import InputError
+
+Node = Any  # of pycparser.c_ast
+
+MAX_LENGTH = 20_000
+MAX_DEPTH = 120
+
+_COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*")|/\*.*?(?:\*/|\Z)|//[^\n]*', re.DOTALL)
+_TYPE_NAME = re.compile(r"\b(?:(?:u?int|float|bool)\d+_t|size_t|bool|nir_const_value|nir_def|nir_shader)\b")
+_TYPE_ARGUMENT = re.compile(r"(_check_overflow\s*\()\s*(\w+)\s*,")
+_TOKEN = re.compile(r"\.?\d(?:[eEpP][-+]|[\w.])*|\w+|<<=?|>>=?|->|\+\+|--|&&|\|\||##|[-+*/%&|^<>=!]=|\S")
+
+
+def without_comments(text: str) -> str:
+    """With continued lines joined, too."""
+    return _COMMENT.sub(lambda match: match[1] or " ", re.sub(r"\\\r?\n", " ", text))
+
+
+def tokens(text: str) -> list[str]:
+    return _TOKEN.findall(without_comments(text))
+
+
+def _depth(root: Node) -> int:
+    level, depth = [root], 0
+    while level:
+        level, depth = [child for node in level for child in node], depth + 1
+    return depth
+
+
+def _refusal(text: str, cause: str) -> InputError:
+    shown = " ".join(text.split())
+    return InputError(f"cannot read the C text {shown if len(shown) < 200 else shown[:200] + '...'!r}: {cause}")
+
+
+def _parse(text: str, opening: str, closing: str) -> Node:
+    from pycparser import c_parser
+
+    if len(text) > MAX_LENGTH:
+        raise _refusal(text, f"it is longer than {MAX_LENGTH} characters")
+    code = _TYPE_ARGUMENT.sub(r"\1(\2)0,", " ".join(without_comments(text).split()))
+    typedefs = "".join(f"typedef int {name};" for name in set(_TYPE_NAME.findall(code)))
+    try:
+        unit = c_parser.CParser().parse(f"{typedefs} void fragment_(void) {{ {opening}{code}{closing} }}")
+    except RecursionError:
+        raise _refusal(text, "it is nested too deeply") from None
+    except Exception as error:  # pycparser meets some malformed input with errors other than its own
+        raise _refusal(text, "syntax error " + re.sub(r"^[^ ]*: ", "", str(error)).replace(": ", " ", 1)) from None
+    if len(unit.ext) != typedefs.count(";") + 1:
+        raise _refusal(text, "its braces do not match")
+    if _depth(unit) > MAX_DEPTH:
+        raise _refusal(text, "it is nested too deeply")
+    return unit.ext[-1].body
+
+
+@lru_cache(maxsize=4096)
+def parse_statements(text: str) -> Node:
+    return _parse(text, "", ";")
+
+
+@lru_cache(maxsize=4096)
+def parse_expression(text: str) -> Node:
+    items = _parse(text, "return ", ";").block_items
+    if len(items) != 1 or items[0].expr is None:
+        raise _refusal(text, "it is not one expression")
+    return items[0].expr
+
+
+def kind(node: Node) -> str:
+    return type(node).__name__
+
+
+def source(node: Node) -> str:
+    from pycparser import c_generator
+
+    return str(c_generator.CGenerator().visit(node))
