@@ -4,12 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from nirverify.errors import Place
 from nirverify.semantics.dialect import Dialect
 
 Sizes = tuple[int, ...]
 """A width for each of a rule's size classes."""
+
+
+class Span(NamedTuple):
+    """A string literal or a name in the rule's file. Columns count UTF-8 bytes from 0, after any byte-order mark."""
+
+    line: int
+    column: int
+    end: int
+
+
+class Unbuildable(NamedTuple):
+    """Sizes at which the search matches, but the replacement is not valid NIR."""
+
+    sizes: Sizes
+    reason: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +43,8 @@ class Variable:
     producer_type: str | None = None  # 'a@bool'
     constant_type: str | None = None  # '#a(uint)'
     condition: str | None = None
-    swizzle: tuple[int, ...] | None = None
+    swizzle: tuple[int, ...] | None = None  # in a replacement only
+    span: Span | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +58,7 @@ class Expression:
     swizzle: int | None = None  # 'unpack_64_2x32.y'
     components: int | None = None  # '(vec2)' in a replacement
     ignore_exact: bool = False
+    span: Span | None = None  # of the opcode; a loop or a helper makes several nodes from one
 
 
 Node = Constant | Variable | Expression
@@ -57,6 +75,8 @@ class Rule:
     test_status: str | None = None  # XFAIL or UNSUPPORTED
     place: Place = field(default=Place("<rule>"))
     pass_name: str = ""
+    fixed_sizes: Sizes = ()  # the width that the rule's text forces on each size class, or 0
+    unbuildable: tuple[Unbuildable, ...] = ()  # left out of `assignments`; Mesa crashes if the rule fires there
 
 
 def nodes(root: Node) -> Iterator[Node]:

@@ -1,0 +1,12 @@
+"""How much input is taken. Each limit is far above what Mesa needs."""
+
+FILE_BYTES = 16 << 20
+FILE_RULES = 200_000
+FILE_NODES = 5_000_000
+FILE_SECONDS = 60
+FILE_MEMORY = 4 << 30
+FILE_ERRORS = 100
+RULE_CHARACTERS = 1 << 20
+RULE_DEPTH = 100
+RULE_NODES = 50_000
+RULE_ASSIGNMENTS = 65_536

@@ -1,0 +1,78 @@
+"""Rules as the Python text that they are written in."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from nirverify.rules.grammar import COMPONENT_LETTERS, LISTED_MARKS, PREFIX_MARKS
+from nirverify.rules.tree import Constant, Expression, Node, Rule, Variable
+
+
+def source_text(node: Node) -> str:
+    if isinstance(node, Constant):
+        return _constant_text(node.value)
+    if isinstance(node, Variable):
+        return f"'{node.constant * '#'}{node.name}{variable_suffix(node)}'"
+    items = ", ".join([f"'{opcode_text(node)}'", *map(source_text, node.sources)])
+    return f"{node.ignore_exact * 'ignore_exact'}({items})"
+
+
+def rule_text(rule: Rule) -> str:
+    items = [source_text(rule.search), source_text(rule.replace)]
+    # Until `when` came, a status had to be the fourth element.
+    if rule.condition is not None or rule.test_status:
+        items.append(repr("true" if rule.condition is None else rule.condition))
+    if rule.test_status:
+        items.append(f"TestStatus.{rule.test_status}")
+    if rule.when is not None:
+        items.append(f"when({rule.when!r})")
+    return f"({', '.join(items)})"
+
+
+def opcode_text(node: Expression) -> str:
+    """An expression's first element, without quotes."""
+    text = f"{node.opcode}@{node.bits}" if node.bits else node.opcode
+    words = list(node.conditions)
+    if node.marks:
+        text = "".join(mark for mark in PREFIX_MARKS if mark in node.marks) + text
+        words += [mark for mark in LISTED_MARKS if mark in node.marks]
+    if node.components:
+        words.append(f"vec{node.components}")
+    if words:
+        text += f"({','.join(words)})"
+    return text if node.swizzle is None else f"{text}.{COMPONENT_LETTERS[node.swizzle]}"
+
+
+def variable_suffix(node: Variable) -> str:
+    """All that follows a variable's name."""
+    text = f"@{node.producer_type or ''}{node.bits or ''}" if node.producer_type or node.bits else ""
+    if node.constant_type or node.condition:
+        text += f"({','.join(filter(None, (node.constant_type, node.condition)))})"
+    return text + "." + "".join(COMPONENT_LETTERS[index] for index in node.swizzle) if node.swizzle else text
+
+
+def with_marks(rule: Rule, marks: tuple[str, ...], paths: Iterable[Sequence[int]] = ((),)) -> Rule:
+    """The rule with marks added to nodes of its search. A path lists source indices from the root."""
+
+    def marked(node: Node, path: Sequence[int]) -> Expression:
+        if not isinstance(node, Expression):
+            raise ValueError(f"{source_text(node)} cannot carry a mark")
+        if not path:
+            # `!` does nothing in a search, and may not stand beside `~`.
+            return replace(node, marks=(node.marks - {"!"} if "~" in marks else node.marks).union(marks))
+        sources = list(node.sources)
+        sources[path[0]] = marked(sources[path[0]], path[1:])
+        return replace(node, sources=tuple(sources))
+
+    search = rule.search
+    for path in paths:
+        search = marked(search, path)
+    return replace(rule, search=search)
+
+
+def _constant_text(value: float) -> str:
+    if math.isfinite(value):
+        return repr(value)
+    return f"{'-' * (math.copysign(1, value) < 0)}float('{abs(value)}')"
