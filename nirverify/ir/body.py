@@ -146,7 +146,7 @@ class BodyReader:
                 instruction.flags |= flags
                 self.has_flag_comments = True
         if self.function.debug_names:
-            operands = re.sub(r"%(\d{1,9})(\.[^ ,]+)", self._without_debug_name, operands)
+            operands = syntax.without_debug_names(operands, self.function.debug_names)
         position, end = 0, len(operands)
         while position < end or not position:
             operand = _OPERAND.match(operands, position)
@@ -159,9 +159,6 @@ class BodyReader:
                 raise self.error(f"{self._name(number)} has {value.components} components, so no .{letters}")
             instruction.sources.append(Source(instruction, value, swizzle))
             position = operand.end()
-
-    def _without_debug_name(self, match: re.Match[str]) -> str:
-        return f"%{match[1]}{match[2].removeprefix(self.function.debug_names.get(int(match[1]), ''))}"
 
     def _deref(self, instruction: Instruction, rest: str) -> None:
         instruction.kind = Kind.DEREF

@@ -11,6 +11,7 @@ from nirverify.errors import InputError, Place
 from nirverify.ir import syntax
 from nirverify.ir.body import BodyReader
 from nirverify.ir.shader import Dump, Function, Shader
+from nirverify.ir.signatures import check_signatures
 from nirverify.semantics.dialect import NEWEST, Dialect
 
 MAX_BYTES = 512 << 20
@@ -106,6 +107,7 @@ class _Scanner:
             if not shader.functions:
                 raise InputError("the shader that begins here is cut off before its first function", shader.place)
             shader.dialect = self.dialect or _printed_dialect(shader, self.bodies)
+            check_signatures(shader)
         self.bodies = []
 
     def _read_function(self, name: str, prefix: str, first_line: int) -> int:

@@ -18,6 +18,7 @@ _INLINE = r"(?:0x[0-9a-f]+|true|false|-?(?:inf|nan|\d+\.\d+(?:e[+-]\d+)?))"
 REFERENCE = re.compile(rf"(?:%|(?<![\w@])ssa_)(\d{{1,9}})(?!\w)( \({_INLINE}(?:, {_INLINE})*\))?")
 """A value's number, and the constant that may be printed after it."""
 
+_NAMED = re.compile(r"%(\d{1,9})(\.[^ ,]+)")
 COMMENT = re.compile(r"//|/\*")
 LITERAL_INDEX = re.compile(r"\[(-?\d{1,20})\]")
 """How a deref prints a constant index, without naming the value."""
@@ -37,3 +38,8 @@ def code_of(text: str) -> str:
     """A line up to its first comment."""
     comment = COMMENT.search(text)
     return text[: comment.start()] if comment else text
+
+
+def without_debug_names(text: str, names: dict[int, str]) -> str:
+    """`%7.color.xy` as `%7.xy`."""
+    return _NAMED.sub(lambda match: f"%{match[1]}{match[2].removeprefix(names.get(int(match[1]), ''))}", text)
