@@ -8,15 +8,14 @@ import numpy as np
 
 from nirverify.prover.corners import corner_bits
 from nirverify.prover.query import Model
-from nirverify.semantics.machine import FLUSHES, TOWARD_ZERO
-from nirverify.terms import BOOL, FLOATS, Term
+from nirverify.semantics.machine import MODE_VARIABLES
+from nirverify.terms import BOOL, FLOATS, Term, hardware
 from nirverify.terms import vector_floats as floats
 from nirverify.terms.core import walk
-from nirverify.terms.vector import evaluate_lanes
+from nirverify.terms.vector import evaluate_lanes, from_lanes, to_lanes
 from nirverify.terms.vector_floats import Lanes
 
 LANES = 1536
-MODE_VARIABLES = frozenset([*FLUSHES.values(), *TOWARD_ZERO.values()])
 _UNUSUAL = 64  # the cost of a value that is no corner
 _OTHER_MODE = 10_000
 
@@ -75,9 +74,40 @@ def plainest(inputs: dict[Term, Lanes], cost: Lanes, hits: Lanes) -> Model | Non
     if not hits.any():
         return None
     lane = np.flatnonzero(hits)[cost[hits].argmin()]
-    return {variable: values[lane].item() for variable, values in inputs.items()}
+    return {term: from_lanes(term.sort, values[lane : lane + 1])[0] for term, values in inputs.items()}
 
 
 def find_model(formula: Term, lanes: int = LANES) -> Model | None:
     inputs, cost = sample(formula, lanes)
     return plainest(inputs, cost, evaluate_lanes([formula], inputs, lanes)[formula])
+
+
+def plainer(formula: Term, model: Model) -> Model:
+    """The model with as many of its values as can be replaced, one at a time, by plain ones."""
+    terms = walk(formula)
+    read_as_float = {term.args[0] for term in terms if term.op == "fp.from_bits"}
+    inputs = {term: to_lanes(term.sort, [value]) for term, value in model.items()}
+    for variable in [term for term in terms if term.op == "var"]:
+        plain = [False] if variable.sort == BOOL else corner_bits(variable.width, variable in read_as_float)
+        trials = to_lanes(variable.sort, plain)
+        hits = evaluate_lanes([formula], {**inputs, variable: trials}, len(trials))[formula]
+        if hits.any():
+            inputs[variable] = trials[hits][:1]
+    return {term: from_lanes(term.sort, values)[0] for term, values in inputs.items()}
+
+
+def find_model_on_other_hardware(formula: Term) -> Model | None:
+    """A model in which one hardware function is off from the reference by one unit in the last place."""
+    inputs, cost = sample(formula)
+    reference = evaluate_lanes([formula], inputs, LANES)
+    calls = [term for term in walk(formula) if term.op == "fp.hardware"]
+    allowed = formula & hardware.all_facts(calls)
+    for call in calls:
+        neighbour = floats.from_bits(floats.to_bits(reference[call], call.width) - np.uint64(1), call.width)
+        changed = {**inputs, call: np.broadcast_to(neighbour, LANES)}
+        hits = (
+            evaluate_lanes([allowed], changed, LANES)[allowed] & (np.abs(neighbour) > 0) & np.isfinite(reference[call])
+        )
+        if model := plainest(changed, cost, hits):
+            return model
+    return None

@@ -19,6 +19,14 @@ class FloatMode:
     flush: frozenset[int] = frozenset()
     rtz: frozenset[int] = frozenset()
 
+    def as_terms(self) -> dict[Term, Term]:
+        """The value of each mode variable."""
+        return {
+            variables[size]: logic.truth(size in chosen)
+            for variables, chosen in ((FLUSHES, self.flush), (TOWARD_ZERO, self.rtz))
+            for size in FLOAT_SIZES
+        }
+
     def __str__(self) -> str:
         names = [f"denorm_flush_to_zero_fp{size}" for size in sorted(self.flush)]
         names += [f"rounding_mode_rtz_fp{size}" for size in sorted(self.rtz)]
@@ -26,6 +34,7 @@ class FloatMode:
 
 
 DEFAULT_MODE = FloatMode()
+MODE_VARIABLES = frozenset(DEFAULT_MODE.as_terms())
 
 
 class Machine:

@@ -109,27 +109,35 @@ def apply(
     return [_apply_once(opcode, machine, size, lane, marks)[0] for lane in lanes]
 
 
+def _relaxed(call: Call, x: Term, role: str, marks: frozenset[str]) -> Term:
+    if "nnan" in marks:
+        call.undefined_if(fp.is_nan(x))
+    if "ninf" in marks:
+        call.undefined_if(fp.is_inf(x))
+    return logic.ite(fp.is_zero(x) & call.choice(f"nsz {role}"), -x, x) if "nsz" in marks else x
+
+
+def grant(machine: Machine, name: str, bits: Term, marks: frozenset[str]) -> Outcome:
+    """What nsz, nnan and ninf allow of a float that an opcode only passes through."""
+    call, x = Call(machine, name, bits.width, (bits,)), fp.from_bits(bits)
+    relaxed = logic.ite(fp.is_zero(x), fp.to_bits(_relaxed(call, x, "result", marks)), bits)
+    return Outcome(machine.undefined(call.undefined, relaxed, (bits,)), call.undefined)
+
+
 def _apply_once(
     opcode: Opcode, machine: Machine, size: int, sources: Sequence[Sequence[Term]], marks: frozenset[str]
 ) -> list[Outcome]:
     assert opcode.meaning is not None
     call = Call(machine, opcode.name, size, tuple(x for source in sources for x in source))
 
-    def relax(x: Term, role: str) -> Term:
-        if "nnan" in marks:
-            call.undefined_if(fp.is_nan(x))
-        if "ninf" in marks:
-            call.undefined_if(fp.is_inf(x))
-        return logic.ite(fp.is_zero(x) & call.choice(f"nsz {role}"), -x, x) if "nsz" in marks else x
-
     def read(kind: Type, x: Term, role: str) -> Term:
         if kind.base == "float":
-            return relax(call.flush(fp.from_bits(x)), role)
+            return _relaxed(call, call.flush(fp.from_bits(x)), role, marks)
         return logic.ne(x, 0) if kind.base == "bool" else x
 
     def write(x: Term, lane: int) -> Term:
         if opcode.output.base == "float":
-            return call.bits(relax(call.flush(x), f"result {lane}"))
+            return call.bits(_relaxed(call, call.flush(x), f"result {lane}", marks))
         return bv.from_bool(x, opcode.output.bits or size) if opcode.output.base == "bool" else x
 
     arguments: list[Term | list[Term]] = []

@@ -88,6 +88,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "bv.extract": lambda t, a: (a >> t.value[1]) % (1 << t.width),
     "bv.sext": lambda t, a: signed(a, t.args[0].width) % (1 << t.width),
     "fp.from_bits": lambda t, x: soft.quiet_nan(t.sort) if soft.is_nan(t.sort, x) else x,
+    "fp.literal": lambda t, rounded: rounded,
     "fp.to_bits": _to_bits,
     "fp.neg": lambda t, x: x if soft.is_nan(t.sort, x) else x ^ soft.sign_bit(t.sort),
     "fp.abs": lambda t, x: soft.magnitude(t.sort, x),

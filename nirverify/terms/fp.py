@@ -27,6 +27,15 @@ def const(value: float | Fraction, sort: Sort) -> Term:
     return core.const(sort, soft.encode(sort, value))
 
 
+def literal(value: float, sort: Sort) -> Term:
+    """`const`, except that the reading over the reals sees the value before it was rounded."""
+    rounded = const(value, sort)
+    held = soft.decode(sort, rounded.value)
+    if not held or not math.isfinite(held) or (held == value and math.frexp(value)[0] * 4096 % 1 == 0):
+        return rounded
+    return intern("fp.literal", sort, (rounded,), value)
+
+
 def _is(x: Term, value: float) -> bool:
     return x.op == "const" and bool(x.value == soft.encode(x.sort, value))
 
@@ -35,9 +44,9 @@ def _is_nan(x: Term) -> bool:
     return x.op == "const" and soft.is_nan(x.sort, x.value)
 
 
-def _symmetric(mode: Term) -> bool:
+def is_symmetric(mode: Term) -> bool:
     """Whether rounding commutes with negation."""
-    return all(map(_symmetric, mode.args[1:])) if mode.op == "ite" else mode is RNE or mode is RTZ
+    return all(map(is_symmetric, mode.args[1:])) if mode.op == "ite" else mode is RNE or mode is RTZ
 
 
 def _same_format(*operands: Term) -> Sort:
@@ -126,14 +135,14 @@ def add(mode: Term, a: Term, b: Term) -> Term:
     a, b = ordered(a, b)
     if _is_nan(b):
         return b
-    if _is(b, -0.0) and _symmetric(mode):
+    if _is(b, -0.0) and is_symmetric(mode):
         return a
     return mul(mode, a, const(2.0, sort)) if a is b else _rounded("fp.add", sort, mode, a, b)
 
 
 def mul(mode: Term, a: Term, b: Term) -> Term:
     sort = _same_format(a, b)
-    if _symmetric(mode):
+    if is_symmetric(mode):
         (a_negated, a), (b_negated, b) = _without_sign(a), _without_sign(b)
         if a_negated != b_negated:
             return neg(mul(mode, a, b))
@@ -157,7 +166,7 @@ def fma(mode: Term, a: Term, b: Term, c: Term) -> Term:
         return const(math.nan, sort)
     if _is(b, 1.0) or _is(b, 0.0):  # the product is exact
         return add(mode, mul(mode, a, b), c)
-    if _is(c, -0.0) and _symmetric(mode):
+    if _is(c, -0.0) and is_symmetric(mode):
         return mul(mode, a, b)
     return _rounded("fp.fma", sort, mode, a, b, c)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import combinations
 from typing import Any, NamedTuple
 
 from nirverify.terms import fp
@@ -113,6 +114,10 @@ def relation(one: Term, other: Term) -> Term:
         flipped ^= fp.is_negative(a) ^ fp.is_negative(b)
     same_magnitudes = same_mode & all_of(eq(fp.abs_(a), fp.abs_(b)) for a, b in pairs)
     return implies(same_magnitudes, implies(flipped, eq(one, -other)) & (flipped | eq(one, other)))
+
+
+def all_facts(calls: Sequence[Term]) -> Term:
+    return all_of([*map(facts, calls), *[relation(*pair) for pair in combinations(calls, 2)]])
 
 
 def reference_lanes(call: Term, operands: Sequence[Any]) -> Any:

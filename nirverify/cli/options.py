@@ -1,0 +1,59 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from nirverify.prover.api import DEFAULT_TIMEOUT, Settings
+
+Command = Callable[..., Any]
+DIRECTORY = click.Path(exists=True, file_okay=False, path_type=Path)
+FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+def era_options(command: Command) -> Command:
+    """Passes `mesa` and `dialect`, as `nirverify.loading.load` takes them."""
+    command = click.option(
+        "--dialect",
+        metavar="VERSION",
+        help="The era of rules outside a tree, such as 19.2 or 25.1. Default: the newest.",
+    )(command)
+    return click.option(
+        "--mesa", type=DIRECTORY, help="The Mesa tree whose opcodes and era apply. Default: the one around the rules."
+    )(command)
+
+
+def prover_options(command: Command) -> Command:
+    """Passes `settings`."""
+
+    @click.option(
+        "-j", "--jobs", type=click.IntRange(1, 1024), metavar="N", help="Worker processes. Default: all cores."
+    )
+    @click.option(
+        "--timeout",
+        type=click.FloatRange(0, 1e6, min_open=True),
+        default=DEFAULT_TIMEOUT,
+        metavar="S",
+        help=f"CPU seconds for one query. Default: {DEFAULT_TIMEOUT:g}.",
+    )
+    @click.option("--no-cache", is_flag=True, help="Neither read nor write the cache.")
+    @click.option(
+        "--cache-dir", type=click.Path(file_okay=False, path_type=Path), help="Default: the user's cache directory."
+    )
+    @click.option("--scheduler", metavar="URL", help="Work on this Dask cluster.")
+    @functools.wraps(command)
+    def with_settings(
+        jobs: int | None, timeout: float, no_cache: bool, cache_dir: Path | None, scheduler: str | None, **others: Any
+    ) -> Any:
+        if not no_cache and cache_dir is None:
+            from nirverify.prover.cache import default_directory
+
+            cache_dir = default_directory()
+        return command(settings=Settings(jobs, timeout, None if no_cache else cache_dir, scheduler), **others)
+
+    return with_settings

@@ -1,0 +1,225 @@
+"""From the answers to a rule's queries to its verdict.
+
+The reading over the reals and the search for marks load NumPy, so they are imported only for a rule that fails.
+"""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, field, replace
+
+from nirverify.errors import InternalError
+from nirverify.prover.ladder import satisfy
+from nirverify.prover.marks import grants, inert_marks, inexact_nodes
+from nirverify.prover.obligation import Obligation
+from nirverify.prover.query import Answer, Model
+from nirverify.prover.results import Counterexample, Judgement, SizeResult, Verdict
+from nirverify.prover.sides import Sides
+from nirverify.prover.witness import counterexample, mode_of
+from nirverify.rules.shapes import shape_of
+from nirverify.rules.tree import Rule, Sizes
+from nirverify.semantics.machine import DEFAULT_MODE
+from nirverify.terms import logic
+
+_BY_SEVERITY = list(Verdict)
+
+
+@dataclass
+class _Case:
+    """A rule at one assignment of bit sizes."""
+
+    sizes: Sizes
+    verdict: Verdict = Verdict.PROVED
+    methods: list[str] = field(default_factory=list)
+    holds_in_default_mode: bool | None = None
+    witness: tuple[Sides, Model] | None = None
+    reason: str | None = None
+    notes: list[str] = field(default_factory=list)
+    may_be_marked: bool = False
+    approximates: bool = False
+    out_of_budget: bool = False
+
+    def record(self, answer: Answer) -> Answer:
+        if answer.status == "unknown":
+            self.out_of_budget = True
+        elif answer.method not in self.methods:
+            self.methods.append(answer.method)
+        return answer
+
+    def conclude(self, verdict: Verdict, reason: str | None = None) -> _Case:
+        self.verdict, self.reason = verdict, reason
+        return self
+
+
+def judge(rule: Rule, seconds: float) -> Judgement:
+    """`seconds` is the CPU time for one query."""
+    start = time.process_time()
+    try:
+        judgement = _judge(rule, seconds)
+    except InternalError as error:
+        judgement = Judgement(Verdict.UNKNOWN, reason=f"internal error: {error}", internal_error=True)
+    return replace(judgement, seconds=time.process_time() - start)
+
+
+def _judge(rule: Rule, seconds: float) -> Judgement:
+    if obstacle := _never_matches(rule):
+        return Judgement(Verdict.DEAD, reason=obstacle)
+    cases = [_examine(rule, sizes, seconds) for sizes in rule.assignments]
+    cases += [_Case(sizes).conclude(Verdict.WRONG, reason) for sizes, reason in rule.unbuildable]
+    marking = None
+    if unmarked := [case for case in cases if case.may_be_marked]:
+        from nirverify.prover.marking import weakest_marking
+
+        marking = weakest_marking(rule, [case.sizes for case in unmarked], seconds)
+        for case in unmarked:
+            if marking:
+                case.conclude(Verdict.NEEDS_FLAG)
+            else:
+                _explain_wrong(rule, case, seconds)
+    live = [case for case in cases if case.verdict is not Verdict.DEAD] or cases
+    worst = max(live, key=_prominence)
+    notes = dict.fromkeys([*inert_marks(rule), *(note for case in cases for note in case.notes)])
+    return Judgement(
+        worst.verdict,
+        tuple(SizeResult(x.sizes, x.verdict, tuple(x.methods), x.holds_in_default_mode) for x in cases),
+        _counterexample(rule, worst),
+        marking if worst.verdict is Verdict.NEEDS_FLAG else None,
+        worst.reason,
+        tuple(notes),
+        needless_inexact=worst.verdict is Verdict.PROVED and any(inexact_nodes(rule, x.sizes) for x in live),
+        out_of_budget=any(case.out_of_budget for case in cases),
+    )
+
+
+def _prominence(case: _Case) -> tuple[object, ...]:
+    """The worst verdict; of those, one with a counterexample in the default mode at the usual 32 bits."""
+    usual = -sum(abs(size - 32) for size in case.sizes)
+    return _BY_SEVERITY.index(case.verdict), case.witness is not None, case.holds_in_default_mode is False, usual
+
+
+def _counterexample(rule: Rule, case: _Case) -> Counterexample | None:
+    if case.witness is None or case.verdict not in (Verdict.LOWERING, Verdict.NEEDS_FLAG, Verdict.WRONG):
+        return None
+    from nirverify.prover.reals.identity import largest_error
+
+    return counterexample(*case.witness, largest_error(rule, case.sizes) if case.approximates else None)
+
+
+def _never_matches(rule: Rule) -> str | None:
+    if not rule.assignments:
+        return "no bit size suits every node of the search"
+    if rule.condition is not None:
+        from nirverify.semantics.c.guards import read_guard
+
+        if not read_guard(rule.condition, rule.dialect).satisfiable:
+            return f"its condition {rule.condition!r} can never hold"
+    return shape_of(rule).mismatch
+
+
+def _is_lowering(rule: Rule) -> bool:
+    from nirverify.semantics.c.guards import read_guard
+
+    return rule.condition is not None and read_guard(rule.condition, rule.dialect).lowering
+
+
+def _clash(sides: Sides, seconds: float) -> str:
+    """The fewest conditions that exclude each other."""
+    needed = dict(sides.guarantees)
+    for source in sides.guarantees:
+        others = {name: fact for name, fact in needed.items() if name != source}
+        if satisfy(logic.all_of(others.values()), seconds).status == "unsat":
+            needed = others
+    return f"no value can match: {' clashes with '.join(needed)}"
+
+
+def _examine(rule: Rule, sizes: Sizes, seconds: float) -> _Case:
+    case, granted = _Case(sizes), grants(rule, sizes)
+    sides = Sides(rule, sizes, granted)
+    if satisfy(sides.premise, seconds).status == "unsat":
+        return case.conclude(Verdict.DEAD, _clash(sides, seconds))
+    if granted:
+        from nirverify.prover.marking import leaves_no_input
+
+        if leaves_no_input(sides, granted, seconds):
+            case.notes.append("`nnan` and `ninf` are ignored where they leave no input defined")
+            granted = {node: marks & {"nsz"} for node, marks in granted.items()}
+            sides = Sides(rule, sizes, granted)
+    freed = inexact_nodes(rule, sizes)
+    exact = case.record(Obligation(sides).decide(seconds))
+    if exact.status == "unsat":
+        case.holds_in_default_mode = True
+        return case
+    if exact.status == "sat":
+        case.witness = sides, exact.model
+        if mode_of(exact.model) == DEFAULT_MODE:
+            case.holds_in_default_mode = False
+        elif not freed:
+            plain = Sides(rule, sizes, granted, DEFAULT_MODE)
+            answer = case.record(Obligation(plain).decide(seconds))
+            case.holds_in_default_mode = {"sat": False, "unsat": True}.get(answer.status)
+            case.witness = (plain, answer.model) if answer.status == "sat" else case.witness
+    if freed:
+        _judge_inexact(rule, case, seconds)
+    elif exact.status == "unknown":
+        case.conclude(Verdict.UNKNOWN, f"no method decided it within {seconds:g} s; try a larger --timeout")
+    elif _is_lowering(rule):
+        _judge_lowering(rule, case, seconds)
+    else:
+        case.may_be_marked = True
+    if sides.unmodelled and (case.may_be_marked or not case.verdict.passes or case.verdict is Verdict.LOWERING):
+        case.may_be_marked = False
+        case.conclude(Verdict.UNKNOWN, f"there is no model of {' or '.join(dict.fromkeys(sides.unmodelled))}")
+    return case
+
+
+def _fails_over_reals(rule: Rule, case: _Case, answer: Answer, reason: str) -> None:
+    case.witness = Sides(rule, case.sizes, {}, DEFAULT_MODE), answer.model
+    case.holds_in_default_mode = False if not grants(rule, case.sizes) else case.holds_in_default_mode
+    case.conclude(Verdict.WRONG, reason)
+
+
+def _explain_wrong(rule: Rule, case: _Case, seconds: float) -> None:
+    """Where rounding is not to blame, shows an input that makes this plain."""
+    from nirverify.prover.reals.identity import over_reals
+
+    case.conclude(Verdict.WRONG, "no mark was found that saves it")
+    assert case.witness is not None
+    if case.witness[0].computes_floats and (answer := over_reals(rule, case.sizes, seconds)).status == "sat":
+        _fails_over_reals(rule, case, answer, "it fails over the reals too, so no mark can save it")
+        case.approximates = True
+
+
+def _judge_inexact(rule: Rule, case: _Case, seconds: float) -> None:
+    from nirverify.prover.reals.identity import over_reals
+
+    answer = case.record(over_reals(rule, case.sizes, seconds, inexact_nodes(rule, case.sizes)))
+    if answer.status == "unsat":
+        case.conclude(Verdict.INEXACT)
+    elif answer.status == "sat" and answer.method != "scope":
+        _fails_over_reals(rule, case, answer, "`~` allows identities of real arithmetic, and this is none")
+        case.approximates = True
+    elif answer.status == "sat" and case.witness:
+        case.may_be_marked = True
+        case.notes.append("its mark covers only the nodes below it, and the rule changes a rounding above")
+    else:
+        case.conclude(Verdict.UNKNOWN, "it could be neither proved nor refuted over the reals")
+
+
+def _judge_lowering(rule: Rule, case: _Case, seconds: float) -> None:
+    from nirverify.prover.reals.identity import loses_specials, over_reals
+
+    answer = case.record(over_reals(rule, case.sizes, seconds))
+    if answer.status == "sat":
+        _fails_over_reals(rule, case, answer, "this lowering is no identity of real arithmetic")
+        case.approximates = True
+        return
+    if answer.status == "unknown":
+        case.conclude(Verdict.WRONG, "it fails, and this lowering was not shown to differ only through rounding")
+        return
+    answer = case.record(loses_specials(rule, case.sizes, grants(rule, case.sizes), seconds))
+    if answer.status == "sat":
+        _fails_over_reals(rule, case, answer, "this lowering loses a zero's sign, an infinity or a NaN")
+    elif answer.status == "unsat":
+        case.conclude(Verdict.LOWERING)
+    else:
+        case.conclude(Verdict.UNKNOWN, "it is not known whether this lowering keeps zeros' signs, infinities and NaNs")

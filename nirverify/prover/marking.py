@@ -1,0 +1,87 @@
+"""The search for the weakest mark that saves a rule."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+from nirverify.prover.ladder import satisfy
+from nirverify.prover.marks import FINE_MARKS, Grants, Path, expressions, grants, honoured, inexact_scope
+from nirverify.prover.obligation import Obligation
+from nirverify.prover.reals.identity import over_reals
+from nirverify.prover.results import Marking
+from nirverify.prover.sides import Sides, subtrees
+from nirverify.rules.text import with_marks
+from nirverify.rules.tree import Rule, Sizes
+from nirverify.semantics.dialect import Feature
+from nirverify.terms import core, logic
+
+_FINE_SETS = [marks for count in (1, 2, 3) for marks in combinations(FINE_MARKS, count)]
+
+
+def leaves_no_input(sides: Sides, granted: Grants, seconds: float) -> bool:
+    """Whether nnan or ninf makes the result undefined on every input that matches."""
+    marked = [part for part in subtrees(sides.search) if part.node in granted and granted[part.node] != {"nsz"}]  # type: ignore[index]
+    return bool(marked) and satisfy(sides.premise & ~logic.any_of(p.undefined for p in marked), seconds).status != "sat"
+
+
+def _saves(rule: Rule, marking: Marking, failing: Sequence[Sizes], seconds: float, only_test: bool = False) -> bool:
+    """With `only_test`, whether testing fails to refute it."""
+    marked = with_marks(rule, marking.marks, marking.paths)
+    for sizes in failing:
+        granted = grants(marked, sizes)
+        sides = Sides(marked, sizes, granted)
+        status = Obligation(sides).decide(seconds, only_test).status
+        if status == "sat" or (not only_test and (status != "unsat" or leaves_no_input(sides, granted, seconds))):
+            return False
+    return True
+
+
+def _fine_markings(rule: Rule, failing: Sequence[Sizes], seconds: float) -> Iterator[Marking]:
+    """Those that survive testing, weakest first."""
+    counted = {
+        path: frozenset(FINE_MARKS).intersection(*[honoured(rule, sizes, node) for sizes in failing]) - node.marks
+        for path, node in expressions(rule.search)
+    }
+
+    def places(marks: tuple[str, ...]) -> tuple[Path, ...]:
+        return tuple(path for path, usable in counted.items() if usable.issuperset(marks))
+
+    def plausible(marks: tuple[str, ...], paths: tuple[Path, ...]) -> bool:
+        return bool(paths) and _saves(rule, Marking(marks, paths), failing[:1], seconds, only_test=True)
+
+    everywhere = tuple(path for path, usable in counted.items() if usable)
+    if not plausible(FINE_MARKS, everywhere):
+        return
+    for marks in _FINE_SETS:
+        paths = places(marks)
+        if plausible(marks, paths):
+            for path in reversed(paths):
+                fewer = tuple(other for other in paths if other != path)
+                paths = fewer if plausible(marks, fewer) else paths
+            yield from (Marking(marks, tried) for tried in dict.fromkeys([paths, places(marks)]))
+
+
+def _fuses(rule: Rule, sizes: Sizes) -> bool:
+    """Whether the replacement has a fused multiply-add that the search lacks, and no more other roundings."""
+    sides = Sides(rule, sizes, {})
+
+    def count(lanes: list[core.Term], op: str) -> int:
+        return sum(term.op == op for term in core.walk(*lanes))
+
+    search, replace = sides.search.lanes, sides.replace.lanes
+    return count(replace, "fp.fma") > count(search, "fp.fma") and all(
+        count(replace, op) < count(search, op) for op in ("fp.add", "fp.mul")
+    )
+
+
+def weakest_marking(rule: Rule, failing: Sequence[Sizes], seconds: float) -> Marking | None:
+    for marking in _fine_markings(rule, failing, seconds):
+        if _saves(rule, marking, failing, seconds / 4):
+            return marking
+    if all(
+        (freed := inexact_scope(rule, sizes, rule.search)) and over_reals(rule, sizes, seconds, freed).status == "unsat"
+        for sizes in failing
+    ):
+        return Marking(("contract" if rule.dialect.has(Feature.FP_MATH_CTRL) and _fuses(rule, failing[0]) else "~",))
+    return None

@@ -1,0 +1,1 @@
+"""The methods of the ladder. Each takes a formula and a budget, and may give up."""

@@ -1,0 +1,116 @@
+"""True facts about costly operations, for queries that leave those uninterpreted. The tests prove each of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from nirverify.terms import Term, bv, fp, hardware
+from nirverify.terms.fp import abs_, is_inf, is_nan, is_negative, is_zero
+from nirverify.terms.logic import TRUE, all_of, eq, implies
+
+
+def _number(value: float, like: Term) -> Term:
+    return fp.const(value, like.sort)
+
+
+def _not_above(a: Term, b: Term) -> Term:
+    """Also true where either is NaN."""
+    return ~fp.lt(b, a)
+
+
+def _sum(r: Term, mode: Term, a: Term, b: Term) -> Iterator[Term]:
+    yield eq(is_nan(r), is_nan(a) | is_nan(b) | (is_inf(a) & eq(a, -b)))
+    yield implies(is_zero(r), eq(is_negative(r), is_negative(a) & is_negative(b)))
+    yield is_nan(r) | (eq(is_zero(r), fp.eq(a, -b)) & eq(fp.lt(r, _number(0.0, r)), fp.lt(a, -b)))
+    for x, y in ((a, b), (b, a)):
+        yield implies((is_zero(y) & ~is_zero(x)) | (is_inf(x) & ~is_nan(r)), eq(r, x))
+        yield implies(is_negative(y), _not_above(r, x)) & (is_negative(y) | _not_above(x, r))
+
+
+def _product(r: Term, mode: Term, a: Term, b: Term) -> Iterator[Term]:
+    yield eq(is_nan(r), is_nan(a) | is_nan(b) | (is_zero(a) & is_inf(b)) | (is_inf(a) & is_zero(b)))
+    yield is_nan(r) | eq(is_negative(r), is_negative(a) ^ is_negative(b))
+    one = _number(1.0, r)
+    for x, y in dict.fromkeys(((a, b), (b, a))):
+        yield is_nan(r) | (implies(is_zero(x), is_zero(r)) & implies(is_inf(x), is_inf(r)))
+        yield fp.lt(one, abs_(x)) | _not_above(abs_(r), abs_(y))
+        yield fp.lt(abs_(x), one) | _not_above(abs_(y), abs_(r))
+
+
+def _fused(r: Term, mode: Term, a: Term, b: Term, c: Term) -> Iterator[Term]:
+    negative = is_negative(a) ^ is_negative(b)
+    infinite, zero = is_inf(a) | is_inf(b), is_zero(a) | is_zero(b)
+    cancels = is_inf(c) & (negative ^ is_negative(c))
+    yield eq(is_nan(r), is_nan(a) | is_nan(b) | is_nan(c) | (infinite & (zero | cancels)))
+    yield is_nan(r) | implies((zero & ~is_zero(c)) | is_inf(c), eq(r, c))
+    yield is_nan(r) | implies(zero & is_zero(c), eq(r, fp.signed_zero(negative & is_negative(c), r.sort)))
+    yield is_nan(r) | implies(infinite, is_inf(r) & eq(is_negative(r), negative))
+    yield is_nan(r) | implies(eq(negative, is_negative(c)), eq(is_negative(r), negative))
+    yield implies(negative, _not_above(r, c)) & (negative | _not_above(c, r))
+    yield implies(is_zero(c) & ~zero, eq(r, fp.mul(mode, a, b)))
+    # A product of magnitude at most 1 cannot outweigh an addend of at least 1.
+    one = _number(1.0, r)
+    small = fp.le(abs_(a), one) & fp.le(abs_(b), one) & fp.le(one, abs_(c))
+    yield implies(small, is_zero(r) | eq(is_negative(r), is_negative(c)))
+
+
+def _either_order(same: Callable[[Term, Term], Term], one: Term, other: Term) -> Term:
+    (a, b), (c, d) = (
+        one.args[-2:] if one.op != "fp.fma" else one.args[1:3],
+        other.args[-2:] if one.op != "fp.fma" else other.args[1:3],
+    )
+    return (same(a, c) & same(b, d)) | (same(a, d) & same(b, c))
+
+
+def _same_magnitude(a: Term, b: Term) -> Term:
+    return eq(abs_(a), abs_(b))
+
+
+def _two_sums(r: Term, s: Term) -> Iterator[Term]:
+    yield implies(_either_order(fp.le, r, s), _not_above(r, s))
+    yield implies(_either_order(fp.le, s, r), _not_above(s, r))
+    yield implies(_either_order(eq, r, s), eq(r, s))
+    yield implies(_either_order(lambda a, b: fp.eq(a, -b), r, s), is_nan(r) | fp.eq(r, -s))
+
+
+def _two_products(r: Term, s: Term) -> Iterator[Term]:
+    yield implies(_either_order(_same_magnitude, r, s), _same_magnitude(r, s))
+
+
+def _two_fused(r: Term, s: Term) -> Iterator[Term]:
+    same_product = _either_order(_same_magnitude, r, s)
+    same_sign = eq(*[is_negative(t.args[1]) ^ is_negative(t.args[2]) for t in (r, s)])
+    c, d = r.args[3], s.args[3]
+    yield implies(same_product & same_sign & eq(c, d), eq(r, s))
+    yield implies(same_product & ~same_sign & fp.eq(c, -d), is_nan(r) | fp.eq(r, -s))
+
+
+def _integer_product(r: Term, a: Term, b: Term) -> Iterator[Term]:
+    for x, y in ((a, b), (b, a)):
+        yield implies(eq(x, 0), eq(r, 0)) & implies(eq(x, 1), eq(r, y)) & implies(eq(x, -1), eq(r, -y))
+    yield eq(bv.bit(r, 0), bv.bit(a, 0) & bv.bit(b, 0))
+
+
+def _congruence(r: Term, s: Term) -> Iterator[Term]:
+    yield implies(all_of(map(eq, r.args, s.args)), eq(r, s))
+
+
+def _nothing(*terms: Term) -> Iterator[Term]:
+    yield TRUE
+
+
+Lemmas = Callable[..., Iterator[Term]]
+
+LEMMAS: dict[str, tuple[Lemmas, Lemmas]] = {
+    "fp.add": (_sum, _two_sums),
+    "fp.mul": (_product, _two_products),
+    "fp.fma": (_fused, _two_fused),
+    "fp.div": (_nothing, _congruence),
+    "fp.hardware": (lambda r, *operands: iter([hardware.facts(r)]), lambda r, s: iter([hardware.relation(r, s)])),
+    "bv.mul": (_integer_product, lambda r, s: iter([implies(_either_order(eq, r, s), eq(r, s))])),
+    **dict.fromkeys(("bv.udiv", "bv.urem", "bv.sdiv", "bv.srem"), (_nothing, _congruence)),
+}
+"""By operator: the facts about one application, given it and its operands, and those about two in the same mode.
+
+Those of the arithmetic operators take for granted that rounding is to nearest or toward zero.
+"""

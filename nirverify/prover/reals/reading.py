@@ -1,0 +1,118 @@
+"""Reads terms over floats as terms over the reals."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
+
+from nirverify.prover.reals import extended
+from nirverify.prover.reals.extended import Number
+from nirverify.prover.sides import OUTSIDE_DOMAIN
+from nirverify.terms import Term, bv, fp, logic, real
+from nirverify.terms import softfloat as soft
+from nirverify.terms.core import rebuild, walk
+from nirverify.terms.logic import FALSE, TRUE, ite
+
+
+def _literal(value: float) -> Number:
+    """The number that the author meant: 1/255 and multiples of pi have no exact literal."""
+    ratio = Fraction(value).limit_denominator(1 << 17)
+    if float(ratio) == value:
+        return extended.of(real.const(ratio))
+    for exponent in (1, -1):
+        multiple = Fraction(value / math.pi**exponent).limit_denominator(180)
+        if multiple.numerator <= 360 and math.isclose(multiple * math.pi**exponent, value, rel_tol=1e-6):
+            return extended.of(real.const(multiple) * real.power(real.PI, Fraction(exponent)))
+    return extended.constant(value)
+
+
+def _to_bits(t: Term, x: Number, payload: Term) -> Term:
+    sort = t.args[0].sort
+    infinity = ite(x.negative, fp.to_bits(fp.const(-math.inf, sort)), fp.to_bits(fp.const(math.inf, sort)))
+    return ite(x.nan, bv.const(soft.quiet_nan(sort), t.width), ite(x.infinite, infinity, real.encode(x.value, sort)))
+
+
+_OPERATORS: dict[str, Callable[..., Any]] = {
+    "fp.literal": lambda t, rounded: _literal(t.value),
+    "fp.to_bits": _to_bits,
+    "fp.neg": lambda t, x: extended.negate(x),
+    "fp.abs": lambda t, x: extended.absolute(x),
+    "fp.flush": lambda t, enabled, x: x,
+    "fp.add": lambda t, mode, a, b: extended.add(a, b),
+    "fp.mul": lambda t, mode, a, b: extended.multiply(a, b),
+    "fp.fma": lambda t, mode, a, b, c: extended.add(extended.multiply(a, b), c),
+    "fp.div": lambda t, mode, a, b: extended.FUNCTIONS["div"](a, b),
+    "fp.integral": lambda t, mode, x: x._replace(value=extended.whole(mode.value, x.value)),
+    "fp.convert": lambda t, mode, x: x,
+    "fp.quantize": lambda t, mode, x: x._replace(value=real.quantize(x.value, (t.sort, mode.value))),
+    "fp.from_integer": lambda t, mode, x: extended.of(real.from_bv(x, t.value[1])),
+    "fp.to_integer": lambda t, x: real.to_bv(extended.whole("rtz", x.value), t.width),
+    "fp.hardware": lambda t, mode, *operands: extended.FUNCTIONS[t.value](*operands),
+    "fp.lt": lambda t, a, b: extended.less(a, b),
+    "fp.eq": lambda t, a, b: extended.equal(a, b),
+    "fp.is_nan": lambda t, x: x.nan,
+    "fp.is_inf": lambda t, x: x.infinite & ~x.nan,
+    "fp.is_zero": lambda t, x: x.zero,
+    "fp.is_negative": lambda t, x: x.negative & ~x.nan,
+    "fp.is_subnormal": lambda t, x: FALSE,
+}
+
+
+class Reading:
+    """With `specials`, inputs may be infinite or NaN and the sign of a zero counts. Otherwise inputs are finite."""
+
+    def __init__(self, specials: bool) -> None:
+        self.specials = specials
+        self._meanings: dict[Term, Any] = {}
+
+    def formula(self, term: Term) -> Term:
+        for part in walk(term):
+            if part not in self._meanings:
+                self._meanings[part] = self._read(part, [self._meanings[arg] for arg in part.args])
+        meaning: Term = self._meanings[term]
+        return meaning
+
+    def _read(self, term: Term, args: list[Any]) -> Any:
+        if term.op == "fp.from_bits":
+            return self._input(term, args[0])
+        if term.op in _OPERATORS:
+            return _OPERATORS[term.op](term, *args)
+        if term.sort.kind == "fp":
+            return extended.select(*args) if args else extended.constant(soft.decode(term.sort, term.value))
+        if term.op == "eq" and term.args[0].sort.kind == "fp":
+            a, b = args
+            same_sign = logic.eq(a.negative, b.negative) | ~a.zero if self.specials else TRUE
+            return (a.nan & b.nan) | (extended.equal(a, b) & same_sign)
+        return rebuild(term, args)
+
+    def _input(self, term: Term, encoding: Term) -> Number:
+        value = real.decode(encoding, term.sort)
+        if not self.specials:
+            return extended.of(value)
+        x = fp.from_bits(encoding, term.sort)
+        negative = ite(fp.is_inf(x) | real.is_zero(value), fp.is_negative(x), real.is_negative(value))
+        return Number(value, negative, fp.is_inf(x), fp.is_nan(x))
+
+    def outside_domain(self, root: Term) -> Term:
+        """Where the term's value hangs on an undefined result or, among finite numbers, on a pole."""
+        self.formula(root)
+        outside: dict[Term, Term] = {}
+        for term in walk(root):
+            inherited, args = [outside[arg] for arg in term.args], [self._meanings[arg] for arg in term.args]
+            if term.op == "ite":
+                found = inherited[0] | ite(args[0], inherited[1], inherited[2])
+            elif term.op in ("bool.and", "bool.or"):
+                decides = [
+                    ~tainted & (~x if term.op == "bool.and" else x) for x, tainted in zip(args, inherited, strict=True)
+                ]
+                found = logic.any_of(inherited) & ~logic.any_of(decides)
+            else:
+                found = logic.any_of(inherited) | logic.truth(term.op == "var" and term.value == OUTSIDE_DOMAIN)
+            if term.op == "fp.hardware" and term.value == "pow":
+                found |= extended.outside_power(*args[1:])
+            elif term.op in ("fp.hardware", "fp.div") and not self.specials:
+                found |= ~self._meanings[term].finite
+            outside[term] = found
+        return outside[root]

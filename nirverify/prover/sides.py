@@ -1,0 +1,297 @@
+"""Both sides of a rule as terms, at one assignment of bit sizes, with what a match guarantees."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from nirverify.prover.marks import Grants, selects
+from nirverify.rules.shapes import shape_of
+from nirverify.rules.sizes import resolve
+from nirverify.rules.text import source_text
+from nirverify.rules.tree import Constant, Expression, Node, Rule, Sizes, Variable
+from nirverify.semantics.condition import Operand
+from nirverify.semantics.conditions import expression_conditions, producer_premise, variable_conditions
+from nirverify.semantics.dialect import Dialect, Feature
+from nirverify.semantics.machine import DEFAULT_MODE, FloatMode, Machine
+from nirverify.semantics.opcode import Opcode, Outcome, Type, apply, grant
+from nirverify.semantics.opcodes import opcodes_of
+from nirverify.terms import BOOL, FLOATS, Sort, Term, bv, core, fp, logic
+from nirverify.terms import softfloat as soft
+
+OUTSIDE_DOMAIN = "outside the domain"  # over the reals, the name of a search's undefined result
+_ROUNDS = frozenset(("fp.add", "fp.mul", "fp.fma", "fp.div", "fp.convert", "fp.from_integer", "fp.hardware"))
+
+
+def _free(name: str, sort: Sort) -> Term:
+    """One bit is kept as a truth value, which is what solvers split on."""
+    return bv.from_bool(core.var(name, BOOL), 1) if sort == core.bits(1) else core.var(name, sort)
+
+
+class _Chooser(Machine):
+    """Leaves each choice to a variable. Both sides get the same one for the same operation on the same operands."""
+
+    def __init__(self, dialect: Dialect, mode: FloatMode | None, made: dict[object, Term]) -> None:
+        super().__init__(dialect, mode)
+        self._made = made
+        self.choices: dict[Term, None] = {}
+
+    def choose(self, label: str, sort: Sort, operands: tuple[Term, ...]) -> Term:
+        key = (label, sort, operands)
+        if key not in self._made:
+            self._made[key] = _free(f"{label} {len(self._made)}", sort)
+        self.choices.update(dict.fromkeys(core.variables(self._made[key])))
+        return self._made[key]
+
+    def undefined(self, condition: Term, folded: Term, operands: tuple[Term, ...]) -> Term:
+        return logic.ite(condition, self.choose("undefined", folded.sort, operands), folded)
+
+
+class _OverReals(Machine):
+    over_reals = True
+
+    def __init__(self, dialect: Dialect, undefined_name: str) -> None:
+        super().__init__(dialect, DEFAULT_MODE)
+        self._undefined_name = undefined_name
+        self._undefined: dict[tuple[Term, ...], int] = {}
+
+    def undefined(self, condition: Term, folded: Term, operands: tuple[Term, ...]) -> Term:
+        name = self._undefined_name.format(self._undefined.setdefault(operands, len(self._undefined)))
+        return logic.ite(condition, core.var(name, folded.sort), folded)
+
+
+@dataclass
+class Built:
+    """One node, as its consumer reads it."""
+
+    node: Node
+    lanes: list[Term]
+    type: str | None = None  # of an opcode's result, unless that only moves bits
+    undefined: Term = logic.FALSE
+    sources: list[Built] = field(default_factory=list)
+    read_as: str = "uint"
+    unrounded: list[Term] | None = None  # of a *mp opcode in the search
+
+
+def subtrees(root: Built) -> list[Built]:
+    return [root, *(part for source in root.sources for part in subtrees(source))]
+
+
+class Sides:
+    """Over the reals, the results of the nodes in `rounded` keep their rounding."""
+
+    def __init__(
+        self,
+        rule: Rule,
+        sizes: Sizes,
+        grants: Grants,
+        mode: FloatMode | None = None,
+        over_reals: bool = False,
+        rounded: Collection[Expression] = (),
+    ) -> None:
+        self.rule, self.sizes, self._grants, self._rounded = rule, sizes, grants, rounded
+        self._shape = shape_of(rule)
+        self.inputs: dict[str, list[Term]] = {}
+        self.guarantees: dict[str, Term] = {}  # by the text of the condition or literal that gives each
+        self.unmodelled: list[str] = []
+        self.rounding_nodes: list[Expression] = []
+        self._constants: set[str] = set()
+        self._read_as: dict[str, set[str]] = {}
+        self._opaque: dict[object, Term] = {}
+        self._undefined_inputs: list[Term] = []
+        made: dict[object, Term] = {}
+        mode = mode if rule.dialect.has(Feature.FLOAT_MODES) else DEFAULT_MODE
+        self.machine = _OverReals(rule.dialect, OUTSIDE_DOMAIN) if over_reals else _Chooser(rule.dialect, mode, made)
+        self.search = self._build(rule.search, self.machine, Type("uint"))
+        self._assume_guards()
+        other = _OverReals(rule.dialect, "undefined {}") if over_reals else _Chooser(rule.dialect, mode, made)
+        self.replace = self._build(rule.replace, other, Type("uint"))
+        self.premise = logic.all_of(self.guarantees.values())
+        self.search_choices = [*getattr(self.machine, "choices", ()), *core.variables(*self._undefined_inputs)]
+
+    @property
+    def computes_floats(self) -> bool:
+        return any(term.sort.kind == "fp" for term in core.walk(*self.search.lanes, *self.replace.lanes))
+
+    def observed(self, bits: Term) -> Term:
+        """All that the users of the root can see of a result."""
+        known = expression_conditions(self.rule.dialect)
+        observers = [known[name].observed for name in self.rule.search.conditions if name in known]
+        observe = next(filter(None, observers), None)
+        return observe(self.machine, bits) if observe else bits
+
+    def _assume(self, source: str, fact: Term) -> None:
+        if fact is not logic.TRUE:
+            self.guarantees[source] = self.guarantees.get(source, logic.TRUE) & fact
+
+    def _assume_guards(self) -> None:
+        if self.rule.when is not None:
+            from nirverify.semantics.c.guards import when_premise
+
+            matched = {
+                name: (lanes[0], name in self._constants, self._type_in_when(name))
+                for name, lanes in self.inputs.items()
+            }
+            premise, unread = when_premise(self.rule.when, self.rule.dialect, matched)
+            self._assume(f"when({self.rule.when!r})", self._in_our_mode(premise))
+            self.unmodelled += [f"part of when({self.rule.when!r})"] * bool(unread)
+        if self.rule.condition is not None:
+            from nirverify.semantics.c.guards import read_guard
+
+            modes = read_guard(self.rule.condition, self.rule.dialect).modes
+            self._assume(repr(self.rule.condition), logic.TRUE if self.machine.over_reals else self._in_our_mode(modes))
+
+    def _type_in_when(self, name: str) -> str:
+        types = self._read_as[name]
+        stated = [kind[1:] for kind in types if kind.startswith("=")]
+        return stated[0] if stated else "float" if types == {"float"} else "uint"
+
+    def _in_our_mode(self, formula: Term) -> Term:
+        return formula if self.machine.mode is None else core.substitute(formula, self.machine.mode.as_terms())
+
+    def _build(self, node: Node, machine: Machine, kind: Type) -> Built:
+        if isinstance(node, Expression):
+            built = self._expression(node, machine)
+        elif isinstance(node, Variable):
+            built = Built(node, self._variable(node, machine, kind))
+        else:
+            built = Built(node, [self._constant(node, machine) for _ in self._shape.lanes[node]])
+        built.read_as = kind.base
+        return built
+
+    def _constant(self, node: Constant, machine: Machine) -> Term:
+        width = self.sizes[node.size_class]
+        if not isinstance(node.value, float):
+            return bv.const(-1 if node.value is True else node.value, width)
+        sort = FLOATS[width]
+        if machine.over_reals:
+            value = fp.literal(node.value, sort)
+        else:
+            value = fp.const(node.value, sort)
+        if machine is self.machine:
+            matches = soft.decode(sort, soft.encode(sort, node.value)) == node.value
+            self._assume(f"no {width}-bit constant equals {node.value!r}", logic.truth(matches))
+            if node.value == 0 and not self.rule.dialect.has(Feature.SIGNED_ZERO_LITERALS):
+                value = fp.signed_zero(self._opaque_value("zero", BOOL, object()), sort)
+        return fp.to_bits(value)
+
+    def _opaque_value(self, label: str, sort: Sort, key: object) -> Term:
+        return self._opaque.setdefault(key, _free(f"{label} {len(self._opaque)}", sort))
+
+    def _variable(self, node: Variable, machine: Machine, kind: Type) -> list[Term]:
+        first = node.name not in self.inputs
+        if first:
+            # Named by position, so that rules which differ only in names share their queries.
+            sort, count = core.bits(self.sizes[node.size_class]), self._shape.variables[node.name]
+            self.inputs[node.name] = [_free(f"input {len(self.inputs)}.{lane}", sort) for lane in range(count)]
+        lanes = [self.inputs[node.name][lane] for lane in self._shape.lanes[node]]
+        if machine is self.machine:
+            self._read_as.setdefault(node.name, set()).add(
+                f"={node.constant_type}" if node.constant_type else kind.base
+            )
+            if first or self.rule.dialect.has(Feature.EVERY_OCCURRENCE):
+                self._assume_of_variable(node, lanes, kind)
+        return lanes
+
+    def _assume_of_variable(self, node: Variable, lanes: list[Term], kind: Type) -> None:
+        if node.constant:
+            self._constants.add(node.name)
+        if node.producer_type:
+            self._assume(source_text(node), logic.all_of(producer_premise(node.producer_type, x) for x in lanes))
+        if node.condition is None:
+            return
+        condition = variable_conditions(self.rule.dialect).get(node.condition)
+        if condition is None:
+            self.unmodelled.append(f"the condition {node.condition}")
+            return
+        constant = node.name in self._constants or condition.constants_only
+        if constant and condition.never_constant:
+            self._assume(f"{source_text(node)} must be a constant and must not", logic.FALSE)
+        if condition.premise:
+            operand = Operand(lanes, kind.base, constant, whole=kind.components > 0)
+            self._assume(source_text(node), condition.premise(self.machine, operand))
+        self._undefined_inputs += lanes if condition.undefined else []
+
+    def _expression(self, node: Expression, machine: Machine) -> Built:
+        opcode, size = resolve(node, self.sizes, self.rule.dialect)
+        sources = [self._build(source, machine, kind) for source, kind in zip(node.sources, opcode.inputs, strict=True)]
+        built = Built(
+            node,
+            [],
+            None if opcode.output == Type("uint", 0, opcode.output.components) else opcode.output.base,
+            sources=sources,
+        )
+        outcomes = self._outcomes(node, opcode, size, sources, machine)
+        if machine is self.machine:
+            self._assume_of_expression(node, opcode, sources)
+            if opcode.full_precision:
+                outcomes = self._medium_precision(built, opcode, size, outcomes)
+        if machine.over_reals and opcode.output.base == "float":
+            outcomes = [outcome._replace(bits=self._keep_rounding(node, outcome.bits, sources)) for outcome in outcomes]
+        for lane in self._shape.lanes[node]:
+            if lane < len(outcomes):
+                built.lanes.append(outcomes[lane].bits)
+                built.undefined |= outcomes[lane].undefined
+            else:
+                built.lanes.append(self._opaque_value("missing component", outcomes[0].bits.sort, object()))
+        return built
+
+    def _outcomes(
+        self, node: Expression, opcode: Opcode, size: int, sources: list[Built], machine: Machine
+    ) -> list[Outcome]:
+        operands, count = [source.lanes for source in sources], self._shape.computed[node]
+        if opcode.meaning is None:
+            self.unmodelled.append(f"the opcode {opcode.name}")
+            sort, key = core.bits(self.sizes[node.size_class]), (opcode.name, *map(tuple, operands))
+            return [Outcome(self._opaque_value(opcode.name, sort, (key, lane)), logic.FALSE) for lane in range(count)]
+        marks = self._grants.get(node, frozenset())
+        outcomes = apply(opcode, machine, size, operands, count, marks)
+        if marks and selects(opcode):
+            outcomes = [grant(machine, opcode.name, outcome.bits, marks) for outcome in outcomes]
+        narrowed = [source for source, kind in zip(sources, opcode.inputs, strict=True) if not kind.bits]
+        if opcode.output.bits and narrowed and all(source.unrounded for source in narrowed):
+            wide = [
+                source.unrounded if source.unrounded and not kind.bits else source.lanes
+                for source, kind in zip(sources, opcode.inputs, strict=True)
+            ]
+            seen = logic.TRUE if machine.over_reals else machine.choose("unrounded", BOOL, tuple(narrowed[0].lanes))
+            outcomes = [
+                Outcome(*[logic.ite(seen, x, y) for x, y in zip(unrounded, outcome, strict=True)])
+                for unrounded, outcome in zip(apply(opcode, machine, 32, wide, count, marks), outcomes, strict=True)
+            ]
+        return outcomes
+
+    def _medium_precision(self, built: Built, opcode: Opcode, size: int, outcomes: list[Outcome]) -> list[Outcome]:
+        assert opcode.full_precision is not None
+        full = opcodes_of(self.rule.dialect)[opcode.full_precision]
+        wide = apply(full, self.machine, size, [source.lanes for source in built.sources], len(outcomes))
+        built.unrounded = [wide[lane].bits for lane in self._shape.lanes[built.node]]
+        relaxed = []
+        for outcome, (bits, _) in zip(outcomes, wide, strict=True):
+            if opcode.output.base == "float":
+                x = fp.from_bits(bits)
+                beyond = fp.lt(fp.const(65504.0, x.sort), fp.abs_(x)) & fp.lt(fp.abs_(x), fp.const(math.inf, x.sort))
+            else:
+                beyond = bv.slt(bits, -0x8000) | bv.slt(0xFFFF, bits)
+            relaxed.append(
+                Outcome(self.machine.undefined(beyond, outcome.bits, (outcome.bits,)), outcome.undefined | beyond)
+            )
+        return relaxed
+
+    def _keep_rounding(self, node: Expression, bits: Term, sources: list[Built]) -> Term:
+        result = fp.from_bits(bits)
+        given = set(core.walk(*[x for source in sources for x in source.lanes]))
+        if not any(term.op in _ROUNDS and term not in given for term in core.walk(result)):
+            return bits
+        self.rounding_nodes.append(node)
+        return fp.to_bits(fp.quantize(fp.RNE, result, result.sort)) if node in self._rounded else bits
+
+    def _assume_of_expression(self, node: Expression, opcode: Opcode, sources: list[Built]) -> None:
+        for name in node.conditions:
+            condition = expression_conditions(self.rule.dialect).get(name)
+            if condition is None:
+                self.unmodelled.append(f"the condition {name}")
+            elif condition.premise:
+                for lane in zip(*[source.lanes for source in sources], strict=False):
+                    self._assume(f"{node.opcode}({name})", condition.premise(opcode.name, lane))

@@ -1,0 +1,279 @@
+"""Real numbers. Every term is kept as a polynomial in normal form, so that most identities are found by `is`.
+
+Where a function has a pole, its term has some value of no meaning, and the caller must not use it.
+A concrete value is a Fraction, or a float once an irrational function went into it.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from fractions import Fraction
+from functools import reduce
+from typing import Any
+
+from nirverify.terms import bv, core
+from nirverify.terms import polynomial as poly
+from nirverify.terms import softfloat as soft
+from nirverify.terms.core import BOOL, BUILDERS, REAL, Sort, Term, bits, intern
+from nirverify.terms.evaluate import OPERATORS, make, signed
+from nirverify.terms.logic import FALSE, ite
+from nirverify.terms.polynomial import Monomial, Polynomial
+
+HALF = Fraction(1, 2)
+_NOISE = 1e-9  # a sum of approximations this small against its parts counts as zero
+
+
+def const(value: Fraction | float) -> Term:
+    return core.const(REAL, Fraction(value))
+
+
+ZERO, ONE = const(0), const(1)
+PI = intern("real.pi", REAL, (ONE,))
+
+
+def monomials(x: Term) -> Polynomial:
+    if x.is_const:
+        return poly.constant(x.value)
+    if x.op != "real.polynomial":
+        return poly.atom(x)
+    return {tuple((x.args[i], exponent) for i, exponent in factors): coefficient for factors, coefficient in x.value}
+
+
+def _term(p: Polynomial) -> Term:
+    if not p.keys() - {()}:
+        return const(p.get((), 0))
+    items = poly.in_order(p)
+    atoms = list(dict.fromkeys(factor for monomial, _ in items for factor, _ in monomial))
+    if p == poly.atom(atoms[0]):
+        return atoms[0]
+    shape = tuple((tuple((atoms.index(x), Fraction(n)) for x, n in m), Fraction(c)) for m, c in items)
+    return intern("real.polynomial", REAL, tuple(atoms), shape)
+
+
+def add(a: Term, b: Term) -> Term:
+    return _term(poly.add(monomials(a), monomials(b)))
+
+
+def mul(a: Term, b: Term) -> Term:
+    return _term(poly.multiply(monomials(a), monomials(b)))
+
+
+def neg(a: Term) -> Term:
+    return _term(poly.scale(monomials(a), -1))
+
+
+def _only_monomial(x: Term) -> tuple[Monomial, Fraction] | None:
+    p = monomials(x)
+    return next((monomial, Fraction(coefficient)) for monomial, coefficient in p.items()) if len(p) == 1 else None
+
+
+def power(x: Term, exponent: Fraction) -> Term:
+    """Of |x| where the exponent is not whole."""
+    if exponent.denominator != 1:
+        return exp2(const(exponent) * log2(x)) if x is not ZERO else x
+    if exponent >= 0:
+        return reduce(mul, [x] * int(exponent), ONE)
+    if single := _only_monomial(x):
+        factors = [_factor_power(factor, n * exponent) for factor, n in single[0]]
+        return reduce(mul, factors, const(single[1] ** int(exponent)))
+    return x if x is ZERO else _term(poly.atom(x, exponent))
+
+
+def _factor_power(factor: Term, exponent: Fraction) -> Term:
+    if factor.op == "real.polynomial" and exponent > 0:
+        return power(factor, exponent)
+    return _term(poly.atom(factor, exponent))
+
+
+def _rebuild(*parts: Any) -> Term:
+    *atoms, shape = parts
+    return reduce(add, [reduce(mul, [power(atoms[i], n) for i, n in m], const(c)) for m, c in shape])
+
+
+def _by_cases(function: Callable[[Term], Term]) -> Callable[[Term], Term]:
+    """Takes selections out of the operand, so that the function sees what they select."""
+
+    def build(x: Term) -> Term:
+        selection = next((a for a in (x.args if x.op == "real.polynomial" else (x,)) if a.op == "ite"), None)
+        if selection is None:
+            return function(x)
+        return ite(selection.args[0], *[build(core.substitute(x, {selection: arm})) for arm in selection.args[1:]])
+
+    return build
+
+
+def _leading_sign(x: Term) -> int:
+    return 1 if x is ZERO or poly.in_order(monomials(x))[-1][1] > 0 else -1
+
+
+def _magnitude(x: Term) -> Term:
+    return (
+        x if x.op in ("real.exp2", "real.pi", "real.abs") else intern("real.abs", REAL, (const(_leading_sign(x)) * x,))
+    )
+
+
+@_by_cases
+def log2(x: Term) -> Term:
+    """Of |x|."""
+    if x.op == "real.exp2":
+        return x.args[0]
+    if x.op == "real.abs":
+        return log2(x.args[0])
+    if x.is_const:
+        exponent = math.log2(abs(x.value)) if x.value else 0.0
+        if not x.value or Fraction(2) ** round(exponent) == abs(x.value):
+            return const(round(exponent))
+    elif x.op == "real.polynomial" and (single := _only_monomial(x)):
+        return reduce(add, [const(n) * log2(factor) for factor, n in single[0]], log2(const(single[1])))
+    return intern("real.log2", REAL, (const(_leading_sign(x)) * x,))
+
+
+@_by_cases
+def exp2(x: Term) -> Term:
+    product = ONE
+    for monomial, coefficient in monomials(x).items():
+        exponent = _term({monomial: 1})
+        if exponent is ONE and coefficient.denominator == 1 and abs(coefficient) < 4096:
+            product *= const(Fraction(2) ** int(coefficient))
+        else:
+            base = (
+                _magnitude(exponent.args[0]) if exponent.op == "real.log2" else intern("real.exp2", REAL, (exponent,))
+            )
+            product *= _term(poly.atom(base, coefficient))
+    return product
+
+
+def _is_whole(monomial: Monomial) -> bool:
+    return all(factor.op in ("real.floor", "real.from_bv") and n > 0 for factor, n in monomial)
+
+
+@_by_cases
+def sin(x: Term) -> Term:
+    rest, half_turns = {}, Fraction(0)
+    for monomial, coefficient in monomials(x).items():
+        others = tuple(factor for factor in monomial if factor != (PI, 1))
+        if others == monomial or not _is_whole(others) or (others and coefficient % 2):
+            rest[monomial] = coefficient
+        elif not others:
+            half_turns = Fraction(coefficient)
+    sign = _leading_sign(_term(rest))
+    whole, fraction = divmod(sign * half_turns, 1)
+    angle = _term(poly.scale(rest, sign)) + const(fraction) * PI
+    known = {ZERO: ZERO, const(HALF) * PI: ONE}
+    return const(-sign if whole % 2 else sign) * known.get(angle, intern("real.sin", REAL, (angle,)))
+
+
+def tanh(x: Term) -> Term:
+    grown = exp2(const(2 / math.log(2)) * x)
+    return (grown - ONE) * power(grown + ONE, Fraction(-1))
+
+
+@_by_cases
+def floor(x: Term) -> Term:
+    whole = {m: math.floor(c) for m, c in monomials(x).items() if _is_whole(m) and (c.denominator == 1 or not m)}
+    part = _term(poly.add(whole))
+    return part + make("real.floor", REAL, x - part)
+
+
+def is_negative(x: Term) -> Term:
+    return make("real.is_negative", BOOL, x)
+
+
+def is_zero(x: Term) -> Term:
+    if x.op == "real.exp2":
+        return FALSE
+    return make("real.is_zero", BOOL, const(_leading_sign(x)) * x)
+
+
+def decode(x: Term, sort: Sort) -> Term:
+    """The value of a finite float, given its bits."""
+    return make("real.decode", REAL, x, value=sort)
+
+
+def encode(x: Term, sort: Sort) -> Term:
+    """The bits of the nearest float."""
+    return make("real.encode", bits(sort.width), x, value=sort)
+
+
+def quantize(x: Term, kind: tuple[Sort, str]) -> Term:
+    """Rounded to a format in a mode."""
+    if (x.op == "real.decode" and x.value == kind[0]) or (x.op == "real.quantize" and x.value[0] == kind[0]):
+        return x
+    if x.op == "ite":
+        return ite(x.args[0], quantize(x.args[1], kind), quantize(x.args[2], kind))
+    if _leading_sign(x) < 0 and kind[1] in ("rne", "rtz"):
+        return -quantize(-x, kind)
+    return make("real.quantize", REAL, x, value=kind)
+
+
+def from_bv(x: Term, is_signed: bool) -> Term:
+    if x.op == "ite":
+        return ite(x.args[0], from_bv(x.args[1], is_signed), from_bv(x.args[2], is_signed))
+    return make("real.from_bv", REAL, x, value=is_signed)
+
+
+def to_bv(x: Term, width: int) -> Term:
+    """A whole number, wrapped to the width."""
+    if x.op == "ite":
+        return ite(x.args[0], to_bv(x.args[1], width), to_bv(x.args[2], width))
+    return (
+        bv.resize(x.args[0], width, x.value)
+        if x.op == "real.from_bv"
+        else make("real.to_bv", bits(width), x, value=width)
+    )
+
+
+def _polynomial_value(t: Term, *atoms: Any) -> Any:
+    def raised(base: Any, exponent: Fraction) -> Any:
+        if abs(exponent) > 64 or exponent.denominator != 1:
+            return float(base) ** float(exponent) if base else 0
+        return base ** int(exponent) if base else 0
+
+    parts = [coefficient * math.prod(raised(atoms[i], n) for i, n in factors) for factors, coefficient in t.value]
+    total = sum(parts)
+    return 0.0 if isinstance(total, float) and abs(total) <= _NOISE * sum(map(abs, parts)) else total
+
+
+def _finite(sort: Sort, x: int) -> Fraction:
+    return Fraction(soft.decode(sort, x)) if soft.is_finite(sort, x) else Fraction(0)
+
+
+OPERATORS.update(
+    {
+        "real.polynomial": _polynomial_value,
+        "real.pi": lambda t, _: math.pi,
+        "real.abs": lambda t, x: abs(x),
+        "real.log2": lambda t, x: math.log2(abs(x)) if x else 0,
+        "real.exp2": lambda t, x: 2.0 ** float(x),
+        "real.sin": lambda t, x: round(math.sin(x), 12),
+        "real.floor": lambda t, x: Fraction(math.floor(x)),
+        "real.is_negative": lambda t, x: x < 0,
+        "real.is_zero": lambda t, x: x == 0,
+        "real.decode": lambda t, x: _finite(t.value, x),
+        "real.encode": lambda t, x: soft.encode(t.value, Fraction(x)),
+        "real.quantize": lambda t, x: _finite(t.value[0], soft.encode(t.value[0], Fraction(x), t.value[1])),
+        "real.from_bv": lambda t, x: Fraction(signed(x, t.args[0].width) if t.value else x),
+        "real.to_bv": lambda t, x: int(x) % (1 << t.width),
+    }
+)
+BUILDERS.update(
+    {
+        "real.add": add,
+        "real.mul": mul,
+        "real.neg": neg,
+        "real.polynomial": _rebuild,
+        "real.abs": _magnitude,
+        "real.log2": log2,
+        "real.exp2": exp2,
+        "real.sin": sin,
+        "real.floor": floor,
+        "real.is_negative": is_negative,
+        "real.is_zero": is_zero,
+        "real.decode": decode,
+        "real.encode": encode,
+        "real.quantize": quantize,
+        "real.from_bv": from_bv,
+        "real.to_bv": to_bv,
+    }
+)
