@@ -221,10 +221,7 @@ class _Inference:
             return assignments, ()
         faults = {sizes: next(filter(None, map(reasons.get, enumerate(sizes))), None) for sizes in assignments}
         buildable = tuple(sizes for sizes, reason in faults.items() if not reason)
-        unbuildable = tuple(Unbuildable(sizes, reason) for sizes, reason in faults.items() if reason)
-        if not buildable:
-            raise InputError(f"the replacement cannot be built at any size that matches: {unbuildable[0].reason}")
-        return buildable, unbuildable
+        return buildable, tuple(Unbuildable(sizes, reason) for sizes, reason in faults.items() if reason)
 
 
 @lru_cache(maxsize=1024)

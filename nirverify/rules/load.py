@@ -1,0 +1,137 @@
+"""From paths to rules. Each file runs, unmodified, in a child process."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from nirverify.errors import InputError, Place
+from nirverify.rules import limits
+from nirverify.rules.discovery import bundled_files, declared_dialect, find_tree, read_source, rule_files
+from nirverify.rules.parse import parse_rule
+from nirverify.rules.signatures import type_sizes
+from nirverify.rules.tree import Rule, Span, nodes
+from nirverify.semantics.dialect import Dialect
+
+if TYPE_CHECKING:
+    from nirverify.rules.child import Entry
+    from nirverify.rules.origins import Site
+
+__all__ = ["DialectFor", "bundled_files", "find_tree", "load_rules"]
+
+DialectFor = Callable[[Path, str | None], Dialect]
+"""Chooses a file's dialect, given the version that the file declares, if any."""
+
+
+def load_rules(paths: Sequence[Path], dialect_for: DialectFor) -> list[Rule]:
+    """Every rule of the files, and of the rule files under the directories. A file named twice counts once."""
+    loaded: dict[str, list[Rule]] = {}
+    for path in paths:
+        is_directory = os.path.isdir(path)
+        files = {os.path.realpath(file): file for file in (rule_files(path) if is_directory else [path])}
+        loaded |= {key: _load_file(file, dialect_for) for key, file in files.items() if key not in loaded}
+        if not any(loaded[key] for key in files):
+            cause = "no rules: expected a list of (search, replacement) tuples, or a call of AlgebraicPass"
+            raise InputError("no rule files in this directory" if is_directory else cause, Place(str(path)))
+    return [rule for rules in loaded.values() for rule in rules]
+
+
+def _load_file(path: Path, dialect_for: DialectFor) -> list[Rule]:
+    source = read_source(path)
+    declared, place = declared_dialect(path, source) or (None, Place(str(path)))
+    try:
+        dialect = dialect_for(path, declared)
+    except InputError as error:
+        raise InputError(error.cause, error.place or place) from None
+    with _collector_paused():
+        return _parse_entries(str(path), dialect, *_run_child(path, source, dialect))
+
+
+def _parse_entries(file: str, dialect: Dialect, entries: list[Entry], sites: list[tuple[object, Site]]) -> list[Rule]:
+    if len(entries) > limits.FILE_RULES:
+        raise InputError(f"{len(entries):,} rules are over the limit of {limits.FILE_RULES:,} for a file", Place(file))
+    spans = {id(written): [span and Span(*span) for span in site[1]] for written, site in sites}
+    rules: list[Rule] = []
+    errors: dict[str, InputError] = {}
+    size = 0
+    for pass_name, line, raw in entries:
+        try:
+            rules.append(parse_rule(raw, dialect, Place(file, line), pass_name, spans))
+        except InputError as error:
+            errors.setdefault(str(error), error)
+            if len(errors) == limits.FILE_ERRORS:
+                errors[f"stopped after {len(errors)} errors"] = error
+                break
+            continue
+        size += sum(1 for side in (rules[-1].search, rules[-1].replace) for _ in nodes(side))
+        if size > limits.FILE_NODES:
+            raise InputError(f"the rules are over the limit of {limits.FILE_NODES:,} nodes for a file", Place(file))
+    if errors:
+        first, *others = errors
+        raise InputError("\n".join([errors[first].cause, *others]), errors[first].place)
+    return rules
+
+
+def _run_child(path: Path, source: bytes, dialect: Dialect) -> tuple[list[Entry], list[tuple[object, Site]]]:
+    place = Place(str(path))
+    request = (os.path.abspath(path), source, dict(type_sizes(dialect)), limits.FILE_SECONDS, limits.FILE_MEMORY)
+    try:
+        with tempfile.TemporaryDirectory(prefix="nirverify-") as scratch:
+            Path(scratch, "request").write_bytes(pickle.dumps(request))
+            status = _wait_for_child(scratch)
+            reply = Path(scratch, "reply").read_bytes() if status == 0 else b""
+    except OSError as error:
+        raise InputError(f"cannot run the file: {error}", place) from None
+    if not reply:
+        if sys.platform != "win32" and status == -signal.SIGALRM:
+            raise InputError(f"the file ran over the limit of {limits.FILE_SECONDS} seconds", place)
+        raise InputError(f"the file ended its process with status {status} before its rules were read", place)
+    failure, entries, sites = pickle.loads(reply)
+    if failure:
+        cause, line = failure
+        printable = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in cause[:500])
+        raise InputError(printable, Place(str(path), line))
+    return entries, sites
+
+
+def _wait_for_child(scratch: str) -> int:
+    inherited = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    search_path = os.pathsep.join([*map(os.path.abspath, inherited), str(Path(__file__).parents[2])])
+    with subprocess.Popen(
+        [sys.executable, "-B", "-m", "nirverify.rules.child"],
+        cwd=scratch,
+        # A fixed seed keeps the order of rules that are made from a set.
+        env={**os.environ, "PYTHONPATH": search_path, "PYTHONHASHSEED": "0"},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ) as child:
+        try:
+            return child.wait()
+        finally:
+            child.kill()
+            if sys.platform != "win32":
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.killpg(child.pid, signal.SIGKILL)
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Loading makes many objects and no garbage, and scanning them again and again would cost a third of its time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()

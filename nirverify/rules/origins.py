@@ -1,0 +1,102 @@
+"""Where each tuple of a rule file is written.
+
+Equal constant tuples become one object when Python compiles them, so a tuple's identity says nothing of its line.
+The file's syntax tree is therefore compiled with each tuple display turned into a call that builds a new tuple and
+notes its site.
+"""
+
+from __future__ import annotations
+
+import ast
+from typing import Any
+
+from nirverify.rules.extras import IgnoreExact
+
+Site = tuple[int, tuple[tuple[int, int, int] | None, ...]]
+"""A line, and the span of each element; no spans where they cannot be known."""
+
+_LEAVES = (ast.Constant, ast.Name)
+
+
+class Origins:
+    def __init__(self) -> None:
+        self.sites: list[Site] = []
+        # Both hold their objects, so that no id is used twice.
+        self.written: dict[int, tuple[object, Site]] = {}
+        self.derived: dict[int, tuple[object, int]] = {}
+        self.hooks = {"__nirverify_tuple__": self._tuple, "__nirverify_call__": self._call}
+
+    def instrument(self, parent: ast.AST) -> None:
+        for field in parent._fields:
+            child = getattr(parent, field, None)
+            if isinstance(child, list):
+                child[:] = map(self._instrumented, child)
+            elif isinstance(child, ast.AST) and field not in ("annotation", "returns"):
+                setattr(parent, field, self._instrumented(child))
+
+    def line_of(self, rule: object) -> int | None:
+        """The line of the rule's tuple or, where code put that together, of the text that it was made from."""
+        parts = [rule, *rule[:1]] if isinstance(rule, tuple | list) else []
+        lines = [self.written[id(part)][1][0] for part in parts if id(part) in self.written]
+        lines += [self.derived[id(part)][1] for part in parts if id(part) in self.derived]
+        return next(iter(lines), None)
+
+    def _instrumented(self, node: Any) -> Any:
+        if isinstance(node, _LEAVES) or not isinstance(node, ast.AST):
+            return node
+        if isinstance(node, ast.Tuple) and isinstance(node.ctx, ast.Load):
+            site = self._site(node.lineno, node.elts)
+            self.instrument(node)
+            return _hook("__nirverify_tuple__", node, site, node.elts)
+        if isinstance(node, ast.Call) and (line := _line_of_result(node)):
+            site = self._site(line, node.args)
+            self.instrument(node)
+            return _hook("__nirverify_call__", node, site, [node])
+        self.instrument(node)
+        return node
+
+    def _site(self, line: int, elements: list[ast.expr]) -> int:
+        self.sites.append((line, () if ast.Starred in map(type, elements) else tuple(map(_span, elements))))
+        return len(self.sites) - 1
+
+    def _tuple(self, site: int, *elements: object) -> tuple[object, ...]:
+        self.written[id(elements)] = elements, self.sites[site]
+        return elements
+
+    def _call(self, site: int, result: object) -> object:
+        line, spans = self.sites[site]
+        if isinstance(result, IgnoreExact) and len(spans) == len(result.expression):
+            self.written.setdefault(id(result), (result, self.sites[site]))
+        for item in result if isinstance(result, list) else [result]:
+            if isinstance(item, tuple):
+                self.derived[id(item)] = item, line
+        return result
+
+
+def _line_of_result(call: ast.Call) -> int | None:
+    """For a call that may build a rule or an expression, the line that a reader would look for it on."""
+    patterns = [argument for argument in call.args if isinstance(argument, ast.Tuple)]
+    if patterns:
+        return patterns[0].lineno
+    name = getattr(call.func, "id", None) or getattr(call.func, "attr", None)
+    return call.lineno if name in ("tuple", "ignore_exact") else None
+
+
+def _span(node: ast.expr) -> tuple[int, int, int] | None:
+    if not isinstance(node, _LEAVES):
+        match node:
+            case ast.Call(ast.Attribute(ast.Constant() as template, "format")):
+                node = template
+            case ast.BinOp(ast.Constant(str()) as template, ast.Mod()):
+                node = template
+            case _ if not isinstance(node, ast.JoinedStr):
+                return None
+    return (node.lineno, node.col_offset, node.end_col_offset or 0) if node.lineno == node.end_lineno else None
+
+
+_LOAD = ast.Load()
+
+
+def _hook(name: str, original: ast.expr, site: int, arguments: list[ast.expr]) -> ast.Call:
+    position: Any = {"lineno": original.lineno, "col_offset": original.col_offset}
+    return ast.Call(ast.Name(name, _LOAD, **position), [ast.Constant(site, **position), *arguments], [], **position)

@@ -1,0 +1,67 @@
+"""Our `nir_algebraic` and `nir_opcodes`, which collect a file's rules where Mesa's would generate C."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from types import ModuleType
+from typing import NamedTuple
+
+from nirverify.rules.extras import IgnoreExact, TestStatus, When
+
+
+class Pass(NamedTuple):
+    name: str
+    rules: list[object]
+    line: int
+
+
+def install(file: str, sizes: Mapping[str, Sequence[int]]) -> list[Pass]:
+    """Makes both modules importable. The list fills as the file declares its passes."""
+    passes: list[Pass] = []
+
+    class AlgebraicPass:
+        def __init__(self, pass_name: str, transforms: Iterable[object], *_: object, **__: object) -> None:
+            caller = sys._getframe(1)
+            self.pass_name = pass_name
+            passes.append(Pass(str(pass_name), list(transforms), caller.f_lineno * (caller.f_code.co_filename == file)))
+
+        def render(self) -> str:
+            return ""
+
+        render_tests = render
+
+    def type_base_type(name: str) -> str:
+        return re.split(r"\d", name)[0]
+
+    def type_has_size(name: str) -> bool:
+        return name != type_base_type(name)
+
+    def type_size(name: str) -> int:
+        return int(name.removeprefix(type_base_type(name)))
+
+    def type_sizes(name: str) -> list[int]:
+        return [type_size(name)] if type_has_size(name) else list(sizes[name])
+
+    _provide(
+        "nir_algebraic",
+        AlgebraicPass=AlgebraicPass,
+        TestStatus=TestStatus,
+        TransformCondExpr=When,
+        ignore_exact=IgnoreExact,
+        when=When,
+    )
+    _provide(
+        "nir_opcodes",
+        type_base_type=type_base_type,
+        type_has_size=type_has_size,
+        type_size=type_size,
+        type_sizes=type_sizes,
+    )
+    return passes
+
+
+def _provide(name: str, **members: object) -> None:
+    sys.modules[name] = ModuleType(name, "nirverify's stand-in")
+    vars(sys.modules[name]).update(members)
