@@ -1,0 +1,26 @@
+"""The formats of report files. Each is a module that exports `render`, loaded only when it is asked for."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from nirverify.files import replace_atomically
+from nirverify.report.document import Document
+
+
+def _render(kind: str, report: Document) -> str:
+    text: str = importlib.import_module(f"nirverify.report.as_{kind}").render(report)
+    return text
+
+
+FORMATS: dict[str, Callable[[Document], str]] = {
+    kind: partial(_render, kind) for kind in ("json", "junit", "codequality", "html")
+}
+
+
+def write_reports(specs: Sequence[tuple[str, Path]], report: Document) -> None:
+    for kind, path in specs:
+        replace_atomically(path, FORMATS[kind](report).encode())

@@ -1,0 +1,66 @@
+"""How far a run has come, on standard error. Nothing here starts a thread, because the pool forks."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+import click
+
+from nirverify.prover.results import Result
+from nirverify.report.wording import counted
+
+_BAR_DELAY = 0.3  # seconds; a quicker run is spared the import of rich
+_BAR_INTERVAL = 0.1
+_LINE_INTERVAL = 10.0
+
+Show = Callable[[int, str], None]
+
+
+@contextmanager
+def _bar(total: int) -> Iterator[Show]:
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+    columns = BarColumn(), MofNCompleteColumn(), TextColumn("rules, {task.description}")
+    with Progress(
+        *columns,
+        console=Console(stderr=True),
+        auto_refresh=False,
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    ) as bar:
+        task = bar.add_task("", total=total)
+        yield lambda done, text: bar.update(task, completed=done, description=text, refresh=True)
+
+
+@contextmanager
+def _lines(total: int) -> Iterator[Show]:
+    yield lambda done, text: click.echo(f"{done:,}/{total:,} rules, {text}", err=True)
+
+
+@contextmanager
+def progress(total: int) -> Iterator[Callable[[Result], None]]:
+    interactive = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+    display, delay, interval = (
+        (_bar, _BAR_DELAY, _BAR_INTERVAL) if interactive else (_lines, _LINE_INTERVAL, _LINE_INTERVAL)
+    )
+    start = time.monotonic()
+    due, done, findings = start + delay, 0, 0
+    show: Show | None = None
+
+    def advance(result: Result) -> None:
+        nonlocal due, done, findings, show
+        done, findings = done + 1, findings + (not result.verdict.passes)
+        now = time.monotonic()
+        if now >= due and (show or done < total):
+            show = show or stack.enter_context(display(total))
+            show(done, f"{counted(findings, 'finding')}, {now - start:.0f} s")
+            due = now + interval
+
+    with ExitStack() as stack:
+        yield advance

@@ -1,0 +1,154 @@
+"""A run as text: findings in the manner of a compiler's errors, then the summary.
+
+The functions yield styled lines, whose colours `click` strips for a pipe. Outside text passes through `printable`.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+
+import click
+
+from nirverify.report import wording
+from nirverify.report.document import Document, Entry, exit_status, fails, is_finding
+from nirverify.report.wording import counted, printable
+
+_COLOURS = {
+    "wrong": "red",
+    "needs-flag": "yellow",
+    "dead": "magenta",
+    "unknown": "magenta",
+    "lowering": "cyan",
+    "inexact": "cyan",
+    "proved": "green",
+}
+_MOST_PLACES = 8
+
+
+def print_report(report: Document, verbose: bool = False) -> None:
+    """`verbose` shows every rule in full, not only those that fail."""
+    print_lines(_report_lines(report, verbose))
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    click.echo("\n".join(lines), color=False if os.environ.get("NO_COLOR") else None)
+
+
+def plain_text(entry: Entry) -> str:
+    return click.unstyle("\n".join(rule_lines(entry)))
+
+
+def _report_lines(report: Document, verbose: bool) -> Iterator[str]:
+    brief = []
+    for entry in report["rules"]:
+        if verbose or fails(entry):
+            yield from rule_lines(entry)
+            yield ""
+        else:
+            brief.append(entry)
+    for section in (_accepted_lines(brief), _note_lines(brief), map(_remark_line, report["remarks"])):
+        if lines := list(section):
+            yield from (*lines, "")
+    if len(report["rules"]) > 1:
+        yield from _funnel_lines(report)
+    yield click.style(wording.outcome(report), fg="red" if exit_status(report) else "green", bold=True)
+
+
+def _heading(entry: Entry, label: str, colour: str, text: str) -> str:
+    where = click.style(f"{printable(wording.place(entry))}:", bold=True)
+    return f"{where} {click.style(f'{printable(label)}:', fg=colour, bold=True)} {printable(text)}"
+
+
+def _aside(label: str, text: str, colour: str = "blue") -> str:
+    return f"  {click.style(f'{label}:', fg=colour, bold=True)} {printable(text)}"
+
+
+def rule_lines(entry: Entry) -> Iterator[str]:
+    yield _heading(entry, entry["verdict"], _COLOURS[entry["verdict"]], wording.headline(entry))
+    yield f"    {printable(entry['rule'])}"
+    if example := entry["counterexample"]:
+        yield _aside("counterexample", wording.circumstances(example))
+        yield from _counterexample_lines(example)
+    if len(entry["sizes"]) > bool(example):
+        yield _aside("sizes", wording.sizes_by_verdict(entry))
+    for note in wording.notes(entry):
+        yield _aside("note", note)
+    for text, rule in wording.advice(entry):
+        yield _aside("help", text + ":" * bool(rule), "green")
+        if rule:
+            yield f"    {printable(rule)}"
+    if entry["accepted"] is not None and is_finding(entry):
+        yield _aside("accepted", entry["accepted"] or "no reason given")
+
+
+def _tree_rows(node: Entry, depth: int = 0) -> Iterator[tuple[str, Entry, bool]]:
+    yield "  " * depth + node["label"], node["value"], node["first_difference"]
+    for source in node["sources"]:
+        yield from _tree_rows(source, depth + 1)
+
+
+def _counterexample_lines(example: Entry) -> Iterator[str]:
+    sections = {
+        "inputs": [(name, value, False) for name, value in example["inputs"].items()],
+        "search": list(_tree_rows(example["traces"]["search"])),
+        "replacement": list(_tree_rows(example["traces"]["replace"])),
+    }
+    rows = [row for section in sections.values() for row in section]
+    label_width = max(len(printable(label)) for label, _, _ in rows)
+    hex_width = max(len(bits) for _, value, _ in rows for bits in value["bits"])
+    for title, section in sections.items():
+        for label, value, differs in section:
+            for lane, (bits, text) in enumerate(zip(value["bits"], value["decoded"], strict=False)):
+                component = f"[{lane}] " * (len(value["bits"]) > 1)
+                line = f"    {title:13}{printable(label):{label_width}}  {bits:>{hex_width}}  {component}{text}"
+                line = printable(line) + "  (undefined: any value)" * value["undefined"]
+                yield click.style(line + "  <- first difference" * (not lane), fg="red") if differs else line
+                title = label = ""
+    found, given = (printable(", ".join(example[side]["decoded"])) for side in ("search", "replace"))
+    if found == given:
+        found, given = (printable(", ".join(example[side]["bits"])) for side in ("search", "replace"))
+    yield f"    the search gives {click.style(found, bold=True)}, the replacement {click.style(given, bold=True)}"
+
+
+def _accepted_lines(entries: list[Entry]) -> Iterator[str]:
+    """The rules that one loop made share a line."""
+    groups: dict[tuple[str, str, str], list[Entry]] = {}
+    for entry in filter(is_finding, entries):
+        groups.setdefault((wording.place(entry), entry["verdict"], entry["accepted"]), []).append(entry)
+    for (_, verdict, reason), (first, *others) in groups.items():
+        text = first["rule"] + f" and {len(others)} more" * bool(others)
+        yield _heading(first, f"{verdict}, accepted" + f" ({reason})" * bool(reason), "blue", text)
+
+
+def _note_lines(entries: list[Entry]) -> Iterator[str]:
+    groups: dict[str, list[Entry]] = {}
+    for entry in entries:
+        for note in [*entry["notes"], *[wording.NEEDLESS_INEXACT] * entry["needless_inexact"]]:
+            groups.setdefault(note, []).append(entry)
+    for note, group in groups.items():
+        places = list(dict.fromkeys(map(wording.place, group)))
+        shown, hidden = ", ".join(places[:_MOST_PLACES]), len(places[_MOST_PLACES:])
+        yield _aside("note", f"{counted(len(group), 'rule')}: {note}").lstrip()
+        yield f"    {printable(shown)}" + f" and {hidden:,} more, which the JSON and HTML reports list" * bool(hidden)
+
+
+def _remark_line(remark: Entry) -> str:
+    if remark["accepted"] is None:
+        return _heading(remark, f"warning ({remark['kind']})", "yellow", remark["message"])
+    return _heading(remark, f"{remark['kind']}, accepted ({remark['accepted']})", "blue", remark["message"])
+
+
+def _funnel_lines(report: Document) -> Iterator[str]:
+    rules = report["rules"]
+    files, cached = len({entry["file"] for entry in rules}), sum(entry["cached"] for entry in rules)
+    width = len(f"{len(rules):,}")
+    yield f"  {len(rules):,} rules in {counted(files, 'file')}" + f", {cached:,} from the cache" * bool(cached)
+    for stage in wording.funnel(report):
+        sign = "=" if stage.verdict == "proved" else "-"
+        count = f"{sign} {stage.rules:{width},} {stage.verdict:11}"
+        yield (
+            click.style(count, fg=_COLOURS[stage.verdict] if stage.rules else None, dim=not stage.rules)
+            + f" {wording.MEANINGS[stage.verdict]}"
+            + f" ({stage.accepted:,} accepted)" * bool(stage.accepted)
+        )

@@ -1,0 +1,116 @@
+"""What every format says of a rule and of a run."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from nirverify.errors import Place
+from nirverify.report.document import Document, Entry, is_finding
+
+MEANINGS = {
+    "wrong": "fails, and no mark was found that saves it",
+    "needs-flag": "fails as written, and holds once marked",
+    "dead": "can never match",
+    "unknown": "was not decided",
+    "lowering": "is a lowering that differs only through rounding, overflow or underflow",
+    "inexact": "holds as its `~` or `contract` allows",
+    "proved": "holds bit for bit",
+}
+"""In the order of the funnel."""
+
+_REMEDIES = {
+    "wrong": "correct the rule, or exclude these inputs with a condition; if it is meant so, accept it in a baseline",
+    "dead": "remove the rule, or correct what keeps it from matching",
+    "unknown": "nothing is known against the rule; `nirverify explain` shows where it was left undecided",
+}
+NEEDLESS_INEXACT = "it holds without its `~` or `contract`, which only keeps it from exact shaders"
+
+
+class Advice(NamedTuple):
+    text: str
+    rule: str | None = None  # proved, and ready to paste
+
+
+class Stage(NamedTuple):
+    """One step from all rules to the proved."""
+
+    verdict: str
+    rules: int
+    accepted: int
+    left: int  # rules with a better verdict
+
+
+def printable(text: str) -> str:
+    """Spells out whatever a terminal or a reader would act on or hide: controls, escapes, changes of direction."""
+    return text if text.isprintable() else "".join(x if x.isprintable() else ascii(x)[1:-1] for x in text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def place(entry: Entry) -> str:
+    return str(Place(entry["file"], entry["line"]))
+
+
+def headline(entry: Entry) -> str:
+    if entry["marking"]:
+        return f"it fails as written, and holds once marked `{entry['suggestion']}`"
+    return entry["reason"] or f"it {MEANINGS[entry['verdict']]}"
+
+
+def circumstances(example: Entry) -> str:
+    mode = "in the default float mode" if example["mode"] == "default" else f"under {example['mode']}"
+    values = [*example["inputs"].values(), example["search"], example["replace"]]
+    has_mode = example["mode"] != "default" or any(value["type"] == "float" for value in values)
+    return f"at {example['sizes']}" + f" {mode}" * has_mode
+
+
+def sizes_by_verdict(entry: Entry) -> str:
+    groups: dict[str, list[str]] = {}
+    for size in entry["sizes"]:
+        groups.setdefault(size["verdict"], []).append(size["sizes"])
+    return "; ".join(f"{verdict} at {', '.join(groups[verdict])}" for verdict in MEANINGS if verdict in groups)
+
+
+def notes(entry: Entry) -> Iterator[str]:
+    if entry["counterexample"] and entry["counterexample"]["remark"]:
+        yield entry["counterexample"]["remark"]
+    if entry["counterexample"] and all(size["holds_in_default_mode"] for size in entry["sizes"]):
+        yield "it holds in the default float mode, but the matcher applies it in every mode"
+    yield from entry["notes"]
+    if entry["needless_inexact"]:
+        yield NEEDLESS_INEXACT
+
+
+def advice(entry: Entry) -> Iterator[Advice]:
+    marking, repaired = entry["marking"], entry["repaired"]
+    if marking:
+        yield Advice(f"add `{entry['suggestion']}`; this is proved", marking["rule"])
+    if repaired and not (marking and repaired == marking["rule"]):
+        yield Advice(f"{'or ' * bool(marking)}write it so; this is proved", repaired)
+    if entry["internal_error"]:
+        yield Advice("this is a fault of nirverify or of a solver, not of the rule; please report it")
+    elif entry["verdict"] in _REMEDIES and not repaired:
+        yield Advice(_REMEDIES[entry["verdict"]])
+
+
+def funnel(report: Document) -> list[Stage]:
+    accepted = Counter(x["verdict"] for x in report["rules"] if x["accepted"] is not None and is_finding(x))
+    stages, left = [], len(report["rules"])
+    for verdict in MEANINGS:
+        left -= report["summary"][verdict]
+        stages.append(Stage(verdict, report["summary"][verdict], accepted[verdict], left))
+    return stages
+
+
+def outcome(report: Document) -> str:
+    findings = [entry for entry in report["rules"] if is_finding(entry)]
+    accepted = sum(entry["accepted"] is not None for entry in findings)
+    failing, rules = len(findings) - accepted, counted(len(report["rules"]), "rule")
+    text = f"FAILED: {counted(failing, 'finding')} in {rules}" if failing else f"passed: {rules}"
+    text += f", {accepted:,} {'more ' * bool(failing)}accepted" * bool(accepted)
+    shard = report.get("shard")
+    return text + (f" (shard {shard['index']}/{shard['count']} of {counted(shard['total'], 'rule')})" if shard else "")
