@@ -17,9 +17,10 @@ from typing import TYPE_CHECKING
 from nirverify.errors import InputError, Place
 from nirverify.rules import limits
 from nirverify.rules.discovery import bundled_files, declared_dialect, find_tree, read_source, rule_files
+from nirverify.rules.extras import IgnoreExact
 from nirverify.rules.parse import parse_rule
 from nirverify.rules.signatures import type_sizes
-from nirverify.rules.tree import Rule, Span, nodes
+from nirverify.rules.tree import Rule, Span
 from nirverify.semantics.dialect import Dialect
 
 if TYPE_CHECKING:
@@ -59,10 +60,12 @@ def _load_file(path: Path, dialect_for: DialectFor) -> list[Rule]:
 def _parse_entries(file: str, dialect: Dialect, entries: list[Entry], sites: list[tuple[object, Site]]) -> list[Rule]:
     if len(entries) > limits.FILE_RULES:
         raise InputError(f"{len(entries):,} rules are over the limit of {limits.FILE_RULES:,} for a file", Place(file))
+    counts: dict[int, int] = {}
+    if sum(_count_nodes(raw, counts, limits.RULE_DEPTH) for _, _, raw in entries) > limits.FILE_NODES:
+        raise InputError(f"the rules are over the limit of {limits.FILE_NODES:,} nodes for a file", Place(file))
     spans = {id(written): [span and Span(*span) for span in site[1]] for written, site in sites}
     rules: list[Rule] = []
     errors: dict[str, InputError] = {}
-    size = 0
     for pass_name, line, raw in entries:
         try:
             rules.append(parse_rule(raw, dialect, Place(file, line), pass_name, spans))
@@ -71,14 +74,21 @@ def _parse_entries(file: str, dialect: Dialect, entries: list[Entry], sites: lis
             if len(errors) == limits.FILE_ERRORS:
                 errors[f"stopped after {len(errors)} errors"] = error
                 break
-            continue
-        size += sum(1 for side in (rules[-1].search, rules[-1].replace) for _ in nodes(side))
-        if size > limits.FILE_NODES:
-            raise InputError(f"the rules are over the limit of {limits.FILE_NODES:,} nodes for a file", Place(file))
     if errors:
         first, *others = errors
         raise InputError("\n".join([errors[first].cause, *others]), errors[first].place)
     return rules
+
+
+def _count_nodes(raw: object, counts: dict[int, int], depth: int) -> int:
+    """Visits a shared tuple once, and stops at the limits of one rule, which the parser reports with their line."""
+    items = raw.expression if isinstance(raw, IgnoreExact) else raw
+    if not isinstance(items, (tuple, list)) or not depth:
+        return 0
+    if id(raw) not in counts:
+        below = sum(_count_nodes(item, counts, depth - 1) for item in items if not isinstance(item, str))
+        counts[id(raw)] = min(len(items[1:]) + below, limits.RULE_NODES)
+    return counts[id(raw)]
 
 
 def _run_child(path: Path, source: bytes, dialect: Dialect) -> tuple[list[Entry], list[tuple[object, Site]]]:
@@ -127,7 +137,7 @@ def _wait_for_child(scratch: str) -> int:
 
 @contextlib.contextmanager
 def _collector_paused() -> Iterator[None]:
-    """Loading makes many objects and no garbage, and scanning them again and again would cost a third of its time."""
+    """Loading makes many objects and little garbage, so the collector would only scan them again and again."""
     enabled = gc.isenabled()
     gc.disable()
     try:

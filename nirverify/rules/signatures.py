@@ -8,22 +8,12 @@ from typing import NamedTuple
 
 from nirverify.errors import InputError
 from nirverify.rules.grammar import quote
-from nirverify.semantics.dialect import NEWEST, Dialect, Feature
+from nirverify.semantics.dialect import Dialect, Feature
 from nirverify.semantics.machine import FLOAT_SIZES
 from nirverify.semantics.opcode import Type
-from nirverify.semantics.opcodes import opcodes_of, unsized_conversions
+from nirverify.semantics.opcodes import native_opcodes, opcodes_of, unsized_conversions
 
 INT_SIZES = (1, 8, 16, 32, 64)
-
-_ERAS = ((19, 2), (20, 1), (20, 3), (22, 3), (24, 0), (25, 1), NEWEST)
-_RENAMED = {
-    "fne": "fneu",
-    "fmov": "mov",
-    "imov": "mov",
-    "umul_low": "umul_16x16",
-    "fsin_amd": "fsin_normalized_2_pi",
-    "fcos_amd": "fcos_normalized_2_pi",
-}
 
 
 class Signature(NamedTuple):
@@ -48,7 +38,7 @@ def type_sizes(dialect: Dialect) -> Mapping[str, tuple[int, ...]]:
     """The widths that each base type has in an era."""
     if not dialect.has(Feature.ONE_BIT_BOOLEANS):
         return {"float": FLOAT_SIZES, "int": INT_SIZES[1:], "uint": INT_SIZES[1:], "bool": (32,)}
-    narrow_booleans = "flt16" in opcodes_of(dialect)
+    narrow_booleans = "flt16" in native_opcodes(dialect)
     booleans = (1, 8, 16, 32) if narrow_booleans else (1, 32)
     return {"float": FLOAT_SIZES, "int": INT_SIZES, "uint": INT_SIZES, "bool": booleans}
 
@@ -56,12 +46,10 @@ def type_sizes(dialect: Dialect) -> Mapping[str, tuple[int, ...]]:
 def unknown_opcode(name: str, dialect: Dialect) -> InputError:
     from difflib import get_close_matches
 
-    known = signatures_of(dialect)
     cause = f"unknown opcode {quote(name)}"
-    eras = [era for era in map(Dialect.of, _ERAS) if name in signatures_of(era)]
-    if eras:
-        nearest = min(eras, key=lambda era: abs(era.version[0] - dialect.version[0]))
-        cause += f" in Mesa {dialect}; Mesa {nearest} has it (--dialect {nearest})"
-    renamed = _RENAMED.get(name)
-    similar = [renamed] if renamed in known else get_close_matches(name[:40].lower(), known, n=3, cutoff=0.7)
+    newest = Dialect.of()
+    if name in signatures_of(newest):
+        return InputError(f"{cause} in Mesa {dialect}; later ones have it (--dialect {newest})")
+    known = {*native_opcodes(dialect), *unsized_conversions(dialect)}
+    similar = get_close_matches(name[:40].lower(), known, n=3, cutoff=0.7)
     return InputError(f"{cause}; did you mean {' or '.join(map(repr, similar))}?" if similar else cause)
