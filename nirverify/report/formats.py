@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
+from nirverify.errors import InputError
 from nirverify.files import replace_atomically
 from nirverify.report.document import Document
 
@@ -24,3 +25,11 @@ FORMATS: dict[str, Callable[[Document], str]] = {
 def write_reports(specs: Sequence[tuple[str, Path]], report: Document) -> None:
     for kind, path in specs:
         replace_atomically(path, FORMATS[kind](report).encode())
+
+
+def parse_spec(text: str) -> tuple[str, Path]:
+    """`KIND=PATH`, as `--report` takes it."""
+    kind, _, path = text.partition("=")
+    if kind not in FORMATS or not path:
+        raise InputError(f"--report takes KIND=PATH, where KIND is one of {', '.join(FORMATS)}; not {text!r}")
+    return kind, Path(path)

@@ -23,6 +23,7 @@ _COLOURS = {
     "inexact": "cyan",
     "proved": "green",
 }
+_DEFAULT_MODE = {True: "holds bit for bit", False: "sides differ", None: "-"}
 _MOST_PLACES = 8
 
 
@@ -82,6 +83,21 @@ def rule_lines(entry: Entry) -> Iterator[str]:
         yield _aside("accepted", entry["accepted"] or "no reason given")
 
 
+def explanation_lines(entry: Entry) -> Iterator[str]:
+    yield from rule_lines(entry)
+    yield _aside("id", entry["id"])
+    yield _aside("checked", wording.provenance(entry))
+    yield _aside("modes", wording.modes(entry))
+    rows = [("sizes", "verdict", "in the default mode", "decided by")] * bool(entry["sizes"])
+    rows += [
+        (printable(x["sizes"]), x["verdict"], _DEFAULT_MODE[x["holds_in_default_mode"]], ", ".join(x["methods"]) or "-")
+        for x in entry["sizes"]
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    yield from ("    " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    yield ""
+
+
 def _tree_rows(node: Entry, depth: int = 0) -> Iterator[tuple[str, Entry, bool]]:
     yield "  " * depth + node["label"], node["value"], node["first_difference"]
     for source in node["sources"]:
@@ -105,10 +121,7 @@ def _counterexample_lines(example: Entry) -> Iterator[str]:
                 line = printable(line) + "  (undefined: any value)" * value["undefined"]
                 yield click.style(line + "  <- first difference" * (not lane), fg="red") if differs else line
                 title = label = ""
-    found, given = (printable(", ".join(example[side]["decoded"])) for side in ("search", "replace"))
-    if found == given:
-        found, given = (printable(", ".join(example[side]["bits"])) for side in ("search", "replace"))
-    yield f"    the search gives {click.style(found, bold=True)}, the replacement {click.style(given, bold=True)}"
+    yield "    " + click.style(printable(wording.results(example)), bold=True)
 
 
 def _accepted_lines(entries: list[Entry]) -> Iterator[str]:
@@ -128,8 +141,9 @@ def _note_lines(entries: list[Entry]) -> Iterator[str]:
             groups.setdefault(note, []).append(entry)
     for note, group in groups.items():
         places = list(dict.fromkeys(map(wording.place, group)))
+        rules = counted(len(group), "rule")
         shown, hidden = ", ".join(places[:_MOST_PLACES]), len(places[_MOST_PLACES:])
-        yield _aside("note", f"{counted(len(group), 'rule')}: {note}").lstrip()
+        yield f"{click.style(f'note on {rules}:', fg='blue', bold=True)} {printable(note)}"
         yield f"    {printable(shown)}" + f" and {hidden:,} more, which the JSON and HTML reports list" * bool(hidden)
 
 

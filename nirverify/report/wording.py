@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from nirverify.errors import Place
 from nirverify.report.document import Document, Entry, is_finding
+from nirverify.semantics.dialect import Dialect, Feature
 
 MEANINGS = {
     "wrong": "fails, and no mark was found that saves it",
@@ -55,6 +56,10 @@ def place(entry: Entry) -> str:
     return str(Place(entry["file"], entry["line"]))
 
 
+def origin(entry: Entry) -> str:
+    return f"{entry['file']} ({entry['pass']})" if entry["pass"] else str(entry["file"])
+
+
 def headline(entry: Entry) -> str:
     if entry["marking"]:
         return f"it fails as written, and holds once marked `{entry['suggestion']}`"
@@ -66,6 +71,13 @@ def circumstances(example: Entry) -> str:
     values = [*example["inputs"].values(), example["search"], example["replace"]]
     has_mode = example["mode"] != "default" or any(value["type"] == "float" for value in values)
     return f"at {example['sizes']}" + f" {mode}" * has_mode
+
+
+def results(example: Entry) -> str:
+    """In hex where both read alike, as two NaNs do."""
+    view = "bits" if example["search"]["decoded"] == example["replace"]["decoded"] else "decoded"
+    found, given = (", ".join(example[side][view]) for side in ("search", "replace"))
+    return f"the search gives {found}, the replacement {given}"
 
 
 def sizes_by_verdict(entry: Entry) -> str:
@@ -114,3 +126,28 @@ def outcome(report: Document) -> str:
     text += f", {accepted:,} {'more ' * bool(failing)}accepted" * bool(accepted)
     shard = report.get("shard")
     return text + (f" (shard {shard['index']}/{shard['count']} of {counted(shard['total'], 'rule')})" if shard else "")
+
+
+def distinct(names: Iterable[str]) -> Iterator[str]:
+    """Numbers the repeats, which a reader would otherwise take for one."""
+    seen: Counter[str] = Counter()
+    for name in names:
+        seen[name] += 1
+        yield name if seen[name] == 1 else f"{name}-{seen[name]}"
+
+
+def provenance(entry: Entry) -> str:
+    return (
+        f"as Mesa {entry['dialect']}"
+        + f", in pass {entry['pass']}" * bool(entry["pass"])
+        + f", by {', '.join(entry['methods'])}" * bool(entry["methods"])
+        + f", in {entry['seconds']:.2f} s"
+        + " (cached)" * entry["cached"]
+    )
+
+
+def modes(entry: Entry) -> str:
+    if not Dialect.parse(entry["dialect"]).has(Feature.FLOAT_MODES):
+        return f"only the default one, as Mesa {entry['dialect']} has no other"
+    every = "denormals kept or flushed, rounding to nearest even or toward zero, set for each float size apart"
+    return every + ", as far as the rule's condition allows" * bool(entry["condition"])

@@ -1,0 +1,94 @@
+"""`nirverify explain`."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from nirverify.cli.options import FILE, era_options, prover_options
+from nirverify.errors import InputError, Place
+from nirverify.files import replace_atomically
+from nirverify.loading import load
+from nirverify.prover.api import Settings, judge_rules
+from nirverify.prover.results import Result, Run
+from nirverify.report.document import document, exit_status
+from nirverify.report.progress import progress
+from nirverify.report.terminal import explanation_lines, print_lines
+from nirverify.report.wording import printable
+from nirverify.rules.identity import rule_id
+from nirverify.rules.text import rule_text
+from nirverify.rules.tree import Rule
+
+
+def _parse_place(text: str) -> Place:
+    file, _, line = text.rpartition(":")
+    if not (file and line.isdecimal() and len(line) < 10):
+        raise InputError(f"{text!r} is not FILE:LINE")
+    if Path(file).is_dir():
+        raise InputError("this is a directory, which has no lines", Place(file))
+    return Place(file, int(line))
+
+
+def _rules_at(rules: list[Rule], place: Place, id_prefix: str) -> list[Rule]:
+    here = [rule for rule in rules if rule.place.line == place.line]
+    if not here:
+        nearest = min((rule.place.line for rule in rules), key=lambda line: abs(line - place.line))
+        raise InputError(f"no rule starts on this line; the nearest is on line {nearest}", place)
+    if chosen := [rule for rule in here if rule_id(rule).startswith(id_prefix)]:
+        return chosen
+    raise InputError(f"no rule of this line has an id that starts with {id_prefix!r}", place)
+
+
+def _write_reproducer(results: list[Result], path: Path, seconds: float) -> None:
+    """Of the first rule that has one."""
+    from nirverify.report.glsl import Inexpressible
+    from nirverify.report.reproducer import reproducer
+
+    causes = []
+    for result in sorted(results, key=lambda result: result.verdict.passes):
+        try:
+            text = reproducer(result, seconds)
+        except Inexpressible as cause:
+            causes.append(cause)
+        else:
+            replace_atomically(path, text.encode())
+            click.echo(printable(f"wrote {path} for {rule_text(result.rule)}"), err=True)
+            return
+    raise InputError(printable(f"no reproducer: {causes[0]}"), results[0].rule.place)
+
+
+@click.command("explain")
+@click.argument("where", metavar="FILE:LINE")
+@click.option("--id", "id_prefix", default="", metavar="ID", help="Of the rules that a loop makes, only this one.")
+@click.option("--smtlib", is_flag=True, help="Print the queries as an SMT-LIB script instead.")
+@click.option("--reproducer", type=FILE, metavar="PATH", help="Write a piglit .shader_test that shows the finding.")
+@era_options
+@prover_options
+def command(
+    where: str,
+    id_prefix: str,
+    smtlib: bool,
+    reproducer: Path | None,
+    mesa: Path | None,
+    dialect: str | None,
+    settings: Settings,
+) -> None:
+    """Show the rules of one line in full: sizes, modes, and how each was decided."""
+    place = _parse_place(where)
+    rules = _rules_at(load([Path(place.file)], mesa, dialect, settings.cache_dir), place, id_prefix)
+    with progress(len(rules)) as advance:
+        results = judge_rules(rules, settings, advance)
+    results = [replace(x, accepted="XFAIL") if x.fails and x.rule.test_status == "XFAIL" else x for x in results]
+    report = document(Run(tuple(results)))
+    if smtlib:
+        from nirverify.report.queries import smtlib_lines
+
+        print_lines(line for result in results for line in smtlib_lines(result, settings.timeout))
+    else:
+        print_lines(line for entry in report["rules"] for line in explanation_lines(entry))
+    if reproducer is not None:
+        _write_reproducer(results, reproducer, settings.timeout)
+    sys.exit(exit_status(report))

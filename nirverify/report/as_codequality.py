@@ -1,0 +1,57 @@
+"""GitLab's Code Quality report: an issue for each finding and remark."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from nirverify.report import wording
+from nirverify.report.document import Document, Entry, is_finding
+
+_SEVERITIES = {"wrong": "critical", "needs-flag": "major"}
+
+
+class _Issue(NamedTuple):
+    entry: Entry
+    kind: str
+    subject: str  # with the path and the kind, what GitLab knows it by from run to run
+    description: str
+
+
+def _path(entry: Entry) -> str:
+    return wording.printable(os.path.relpath(entry["file"] or os.curdir, os.environ.get("CI_PROJECT_DIR") or None))
+
+
+def _sentences(entry: Entry) -> Iterator[str]:
+    yield f"{entry['verdict']}: {entry['rule']}: {wording.headline(entry)}"
+    if example := entry["counterexample"]:
+        inputs = [f"{name} = {', '.join(value['decoded'])}" for name, value in example["inputs"].items()]
+        yield f"Counterexample {wording.circumstances(example)}: {'; '.join([*inputs, wording.results(example)])}"
+    yield from (f"Proved: {rule}" for _, rule in wording.advice(entry) if rule)
+
+
+def _issues(report: Document) -> Iterator[_Issue]:
+    # Accepted findings stay in: GitLab would show those that vanish as fixed.
+    for entry in filter(is_finding, report["rules"]):
+        yield _Issue(entry, entry["verdict"], f"{entry['pass']} {entry['id']}", ". ".join(_sentences(entry)))
+    for remark in report["remarks"]:
+        yield _Issue(remark, remark["kind"], remark["rule_id"] or remark["message"], remark["message"])
+
+
+def render(report: Document) -> str:
+    issues = list(_issues(report))
+    names = wording.distinct(ascii((_path(issue.entry), issue.kind, issue.subject)) for issue in issues)
+    written = [
+        {
+            "description": wording.printable(text + f" (accepted: {entry['accepted']})" * bool(entry["accepted"])),
+            "check_name": f"nirverify/{kind}",
+            "fingerprint": hashlib.sha256(name.encode()).hexdigest(),
+            "severity": _SEVERITIES.get(kind, "minor") if entry["accepted"] is None else "info",
+            "location": {"path": _path(entry), "lines": {"begin": entry["line"] or 1}},
+        }
+        for (entry, kind, _, text), name in zip(issues, names, strict=True)
+    ]
+    return json.dumps(written, indent=1) + "\n"

@@ -1,0 +1,42 @@
+"""JUnit XML: a suite for each pass of each file, a test for each rule. An accepted finding is a skipped test."""
+
+from __future__ import annotations
+
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from nirverify.report import wording
+from nirverify.report.document import Document, Entry, fails, is_finding
+from nirverify.report.terminal import plain_text
+from nirverify.report.wording import printable
+
+
+def _totals(entries: list[Entry]) -> dict[str, str]:
+    return {
+        "tests": str(len(entries)),
+        "failures": str(sum(map(fails, entries))),
+        "errors": "0",
+        "time": f"{sum(entry['seconds'] for entry in entries):.3f}",
+    }
+
+
+def _add_suite(root: Element, name: str, entries: list[Entry]) -> None:
+    skipped = sum(is_finding(entry) and not fails(entry) for entry in entries)
+    suite = SubElement(root, "testsuite", _totals(entries), name=name, skipped=str(skipped))
+    # No line number: CI servers follow a test from run to run by its name.
+    for entry, title in zip(entries, wording.distinct(printable(entry["rule"]) for entry in entries), strict=True):
+        case = SubElement(suite, "testcase", classname=name, name=title, time=f"{entry['seconds']:.3f}")
+        if is_finding(entry):
+            message = wording.headline(entry) if fails(entry) else f"accepted: {entry['accepted']}"
+            tag = "failure" if fails(entry) else "skipped"
+            SubElement(case, tag, type=entry["verdict"], message=printable(message)).text = plain_text(entry)
+
+
+def render(report: Document) -> str:
+    suites: dict[str, list[Entry]] = {}
+    for entry in report["rules"]:
+        suites.setdefault(printable(wording.origin(entry)), []).append(entry)
+    root = Element("testsuites", _totals(report["rules"]), name="nirverify")
+    for name, entries in suites.items():
+        _add_suite(root, name, entries)
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
