@@ -1,0 +1,69 @@
+"""The walk that all analyses share: on demand, without recursion, and repaired in place after a rewrite."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Sequence
+from typing import Generic, TypeVar
+
+from nirverify.ir.instruction import Instruction, Swizzle
+from nirverify.semantics.dialect import Dialect, Feature
+from nirverify.semantics.machine import FloatMode
+from nirverify.semantics.opcodes import opcodes_of
+
+Node = tuple[Instruction, str, Swizzle]
+"""A value, the type that it is read in, and the components that are read, where the analysis tells them apart."""
+
+Range = TypeVar("Range")
+
+
+class Domain(ABC, Generic[Range]):
+    def __init__(self, dialect: Dialect, mode: FloatMode) -> None:
+        self.dialect = dialect
+        self.mode = mode
+        self.opcodes = opcodes_of(dialect)
+        self.has_math_controls = dialect.has(Feature.FP_MATH_CTRL)
+        self._known: dict[Node, Range] = {}
+        self._readers: dict[Instruction, dict[Node, None]] = {}
+
+    @abstractmethod
+    def holds(self, condition: str, instruction: Instruction, index: int, swizzle: Swizzle) -> bool: ...
+
+    @abstractmethod
+    def inputs(self, node: Node) -> Sequence[Node]: ...
+
+    @abstractmethod
+    def combine(self, node: Node, inputs: list[Range]) -> Range: ...
+
+    def source_type(self, instruction: Instruction, index: int) -> str:
+        return self.opcodes[instruction.opcode].inputs[index].base
+
+    def range_of(self, root: Node) -> Range:
+        known, waiting = self._known, [root]
+        while root not in known:
+            node = waiting[-1]
+            if node not in known:
+                inputs = self.inputs(node)
+                if missing := [each for each in inputs if each not in known]:
+                    waiting += missing
+                    continue
+                known[node] = self.combine(node, [known[each] for each in inputs])
+                for each in inputs:
+                    self._readers.setdefault(each[0], {})[node] = None
+            waiting.pop()
+        return known[root]
+
+    def clear(self) -> None:
+        self._known.clear()
+        self._readers.clear()
+
+    def repair(self, replaced: Instruction) -> None:
+        """Works out its former readers anew, and goes on only as far as ranges change."""
+        stale = deque(self._readers.pop(replaced, ()))
+        # A product looks through an fneg to see whether it is a square.
+        stale += [far for value, _, _ in stale if value.opcode == "fneg" for far in self._readers.get(value, ())]
+        while stale:
+            node = stale.popleft()
+            if not node[0].removed and self._known.pop(node) != self.range_of(node):
+                stale += self._readers.get(node[0], ())
