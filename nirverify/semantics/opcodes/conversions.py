@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from fractions import Fraction
 from functools import partial
+from typing import Any
 
 from nirverify.semantics.dialect import Feature
 from nirverify.semantics.opcode import Call
 from nirverify.semantics.opcodes import words
 from nirverify.semantics.opcodes.comparisons import BOOLEAN_ERAS, as_float
 from nirverify.semantics.opcodes.integers import SIGNEDNESS
-from nirverify.semantics.opcodes.registry import OLDEST, UNDATED, alias, define, formerly
+from nirverify.semantics.opcodes.registry import UNDATED, alias, define, formerly
 from nirverify.terms import FLOATS, Term, bv, fp, logic, softfloat
 from nirverify.terms.logic import ite
 
@@ -82,9 +83,9 @@ CONTROLS = {"f2i": "exact", "f2u": "exact", "i2f": "nsz ninf exact", "u2f": "nsz
 UNSIZED = {kind: (BASES[kind[0]], BASES[kind[2]]) for kind in MEANINGS if kind != "b2b"}
 
 
-def _conversion(name: str, kind: str, source_bits: int | str, width: int, **details: object) -> None:
+def _conversion(name: str, kind: str, source_bits: int | str, width: int, **details: Any) -> None:
     signature = f"{BASES[kind[0]]}{source_bits} -> {BASES[kind[2]]}{width}"
-    define(name, signature, partial(MEANINGS[kind], width=width), controls=CONTROLS.get(kind), **details)  # type: ignore[arg-type]
+    define(name, signature, partial(MEANINGS[kind], width=width), controls=CONTROLS.get(kind), **details)
 
 
 for kind in ("f2f", "f2i", "f2u", "i2f", "u2f", "i2i", "u2u", "b2f", "b2i"):
@@ -128,7 +129,7 @@ formerly("i2imp", (20, 3), "int -> int16", full_precision="i2i32")
 # Before conversions had a width in their names, `d` stood for a 64-bit float.
 for name in ("f2i", "f2u", "d2i", "d2u", "i2f", "i2d", "u2f", "u2d", "d2f", "f2d", "d2b"):
     source_bits, width = (64 if letter == "d" else 32 for letter in name[::2])
-    _conversion(name, name.replace("d", "f"), source_bits, width, since=OLDEST, until=(17, 1))
+    _conversion(name, name.replace("d", "f"), source_bits, width, until=(17, 1))
 for kind in ("i2b", "f2b"):
     _conversion(kind, kind, "", 32, until=(19, 0))
     formerly(kind, (17, 1), f"{BASES[kind[0]]}32 -> bool32")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable
 from functools import partial, reduce
 
@@ -17,16 +16,16 @@ def _products(a: Term, b: Term, width: int, signs: tuple[bool, bool]) -> list[Te
     left, right = (
         [bv.resize(part, 32, signed) for part in words.split(x, width)] for x, signed in zip((a, b), signs, strict=True)
     )
-    return list(map(operator.mul, left, right))
+    return list(map(bv.mul, left, right))
 
 
 def dot(call: Call, a: Term, b: Term, c: Term, width: int, signs: tuple[bool, bool]) -> Term:
-    return reduce(operator.add, [*_products(a, b, width, signs), c])  # type: ignore[no-any-return]
+    return reduce(bv.add, _products(a, b, width, signs)) + c
 
 
 def saturating_dot(call: Call, a: Term, b: Term, c: Term, width: int, signs: tuple[bool, bool]) -> Term:
     products = _products(a, b, width, signs)
-    total: Term = reduce(operator.add, products)
+    total = reduce(bv.add, products)
     if not signs[0]:
         if width == 16:
             call.undefined_if(words.carries(*products))
