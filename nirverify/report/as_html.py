@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import hashlib
 import html
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -53,6 +54,11 @@ def as_text(value: object) -> str:
     return html.escape(wording.printable(str(value)))
 
 
+def as_prose(text: str) -> str:
+    """Text, with what stands between backticks set as code."""
+    return re.sub("`([^`]+)`", r"<code>\1</code>", as_text(text))
+
+
 def _digest(source: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
 
@@ -62,7 +68,10 @@ def render(report: Document) -> str:
         [str(_TEMPLATES)],
         default_filters=["as_text"],
         strict_undefined=True,
-        imports=[f"from {__name__} import as_text, differing, fields, status", "from nirverify.report import wording"],
+        imports=[
+            f"from {__name__} import as_prose, as_text, differing, fields, status",
+            "from nirverify.report import wording",
+        ],
     )
     style, script = ((_TEMPLATES / name).read_text(encoding="utf-8") for name in ("report.css", "report.js"))
     rules = zip(report["rules"], wording.distinct(entry["id"] for entry in report["rules"]), strict=True)

@@ -39,7 +39,7 @@ def _positive(x: Term, *others: Term) -> Term:
 
 
 _CONVERSIONS = [f"{source}2{result}{size}" for source in "bfiu" for result in "fiu" for size in (32, 64)]
-_OPERATIONS = {
+OPERATIONS = {
     **_spelled("?{0}", fneg="-", ineg="-", inot="~"),
     **_spelled("{0} ? {1}", fadd="+", fsub="-", fmul="*", iadd="+", isub="-", imul="*", iand="&", ior="|", ixor="^"),
     **_spelled("{0} ? {1}", flt="<", ilt="<", ult="<", fge=">=", ige=">=", uge=">="),
@@ -78,7 +78,7 @@ _OPERATIONS = {
 _ON_BOOLEANS = {
     "inot": Operation("!{0}"),
     **_spelled("{0} ? {1}", iand="&&", ior="||", ixor="^^", ieq="==", ine="!="),
-    "bcsel": _OPERATIONS["bcsel"],
+    "bcsel": OPERATIONS["bcsel"],
 }
 _SINGLE_ONLY = frozenset(("fsin", "fcos", "fexp2", "flog2", "fpow", "ifind_msb", "ufind_msb", "find_lsb", "bit_count"))
 
@@ -141,7 +141,7 @@ def operation_of(sides: Sides, part: Built) -> Operation:
     assert isinstance(part.node, Expression)
     opcode, size = resolve(part.node, sides.sizes, sides.rule.dialect)
     on_booleans = size == 1 and all(kind.base != "bool" or opcode.name == "bcsel" for kind in opcode.inputs)
-    operation = (_ON_BOOLEANS if on_booleans else _OPERATIONS).get(opcode.name)
+    operation = (_ON_BOOLEANS if on_booleans else OPERATIONS).get(opcode.name)
     if operation is None or (size == 64 and (opcode.name in _SINGLE_ONLY or "bitfield" in opcode.name)):
         raise Inexpressible(f"nirverify knows no GLSL for {opcode.name}" + f" at {size} bits" * bool(operation))
     if unmet := set(part.node.conditions) - _TRUE_OF_NODES:

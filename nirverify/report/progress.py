@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from time import monotonic
 
 import click
 
@@ -49,14 +49,14 @@ def progress(total: int) -> Iterator[Callable[[Result], None]]:
     display, delay, interval = (
         (_bar, _BAR_DELAY, _BAR_INTERVAL) if interactive else (_lines, _LINE_INTERVAL, _LINE_INTERVAL)
     )
-    start = time.monotonic()
+    start = monotonic()
     due, done, findings = start + delay, 0, 0
     show: Show | None = None
 
     def advance(result: Result) -> None:
         nonlocal due, done, findings, show
         done, findings = done + 1, findings + (not result.verdict.passes)
-        now = time.monotonic()
+        now = monotonic()
         if now >= due and (show or done < total):
             show = show or stack.enter_context(display(total))
             show(done, f"{counted(findings, 'finding')}, {now - start:.0f} s")

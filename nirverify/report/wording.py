@@ -26,6 +26,7 @@ _REMEDIES = {
     "dead": "remove the rule, or correct what keeps it from matching",
     "unknown": "nothing is known against the rule; `nirverify explain` shows where it was left undecided",
 }
+_MOST_SIZES = 5
 NEEDLESS_INEXACT = "it holds without its `~` or `contract`, which only keeps it from exact shaders"
 
 
@@ -84,6 +85,8 @@ def sizes_by_verdict(entry: Entry) -> str:
     groups: dict[str, list[str]] = {}
     for size in entry["sizes"]:
         groups.setdefault(size["verdict"], []).append(size["sizes"])
+    if len(groups) == 1 and len(entry["sizes"]) > _MOST_SIZES:
+        return f"{entry['sizes'][0]['verdict']} at all {len(entry['sizes']):,} combinations"
     return "; ".join(f"{verdict} at {', '.join(groups[verdict])}" for verdict in MEANINGS if verdict in groups)
 
 
@@ -142,7 +145,7 @@ def provenance(entry: Entry) -> str:
         + f", in pass {entry['pass']}" * bool(entry["pass"])
         + f", by {', '.join(entry['methods'])}" * bool(entry["methods"])
         + f", in {entry['seconds']:.2f} s"
-        + " (cached)" * entry["cached"]
+        + " (cached)" * bool(entry["cached"])
     )
 
 

@@ -30,7 +30,7 @@
       <rect class="left" width="${100 * stage.left / (total or 1)}%" height="100%"/>
       <rect x="${100 * stage.left / (total or 1)}%" width="${max(100 * stage.rules / total, 0.3) if stage.rules else 0}%" height="100%"/>
     </svg>
-    <span class="meaning">${wording.MEANINGS[stage.verdict]}${f" ({stage.accepted:,} accepted)" if stage.accepted else ""}</span>
+    <span class="meaning">${wording.MEANINGS[stage.verdict] | n, as_prose}${f" ({stage.accepted:,} accepted)" if stage.accepted else ""}</span>
   </label>
 % endfor
 </fieldset>

@@ -3,13 +3,13 @@
 <details id="rule-${anchor}" class="${entry['verdict']}" data-verdict="${entry['verdict']}" data-status="${status(entry)}${' noted' if notes else ''}" data-origin="${origin}"${' open' if unfolded else ''}>
 <summary><b>${entry["verdict"]}${" (accepted)" if status(entry) == "accepted" else ""}</b> <code>${entry["rule"]}</code> <span class="place"><bdi>${wording.place(entry)}</bdi></span></summary>
 <div class="body">
-<p class="headline">${wording.headline(entry)}</p>
+<p class="headline">${wording.headline(entry) | n, as_prose}</p>
 % if entry["counterexample"]:
 ${counterexample(entry["counterexample"])}\
 % endif
 <dl>
 % for text, repaired in wording.advice(entry):
-<dt>Help<dd>${text}\
+<dt>Help<dd>${text | n, as_prose}\
 % if repaired:
 :<pre>${repaired}</pre>
 % endif
@@ -18,7 +18,7 @@ ${counterexample(entry["counterexample"])}\
 <dt>Accepted<dd>${entry["accepted"] or "no reason given"}
 % endif
 % for note in notes:
-<dt>Note<dd>${note}
+<dt>Note<dd>${note | n, as_prose}
 % endfor
 % if entry["sizes"]:
 <dt>Sizes<dd>${wording.sizes_by_verdict(entry)}
@@ -33,7 +33,7 @@ ${counterexample(entry["counterexample"])}\
 <% traces = example["traces"] %>\
 <p>Counterexample ${wording.circumstances(example)}:
 % for name, value in example["inputs"].items():
-<code class="input">${name} = ${", ".join(value["decoded"])}</code>
+<code>${name} = ${", ".join(value["decoded"])}</code>
 % endfor
 </p>
 <div class="sides">
