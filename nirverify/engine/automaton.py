@@ -1,0 +1,116 @@
+"""The bottom-up tree automaton that tells which searches an instruction's opcodes and constants could match."""
+
+from __future__ import annotations
+
+import itertools
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from nirverify.rules.signatures import signatures_of
+from nirverify.rules.tree import Constant, Expression, Node
+from nirverify.semantics.dialect import Dialect
+from nirverify.semantics.opcodes import opcodes_of, unsized_conversions
+
+WILDCARD_STATE, CONST_STATE = 0, 1
+_ANY, _CONSTANT = 0, 1  # the two items that are leaves
+
+Items = frozenset[int]
+
+
+class OpcodeTable(NamedTuple):
+    """One opcode's transitions, as nir_search.c reads them."""
+
+    filter: list[int]  # from each state to its filtered state
+    filtered_states: int
+    table: list[int]  # the next state, for each tuple of filtered states in the order of itertools.product
+
+
+class Automaton:
+    """An item is a subtree of some search, and a state is the set of items that a value matches.
+
+    States are numbered as they are first reached, so only those that a shader needs are ever built.
+    """
+
+    def __init__(self, searches: Sequence[Expression], dialect: Dialect) -> None:
+        self._opcodes = opcodes_of(dialect)
+        self._signatures = signatures_of(dialect)
+        self._conversions = unsized_conversions(dialect)
+        # Mesa leaves u2u1 and its like out of this map, though not out of `search_opcode`, so they never match.
+        self._unsized = {
+            f"{name}{size}": name for name in self._conversions for size in self._signatures[name].result_sizes or ()
+        }
+        self._items: dict[str, dict[tuple[int, ...], int]] = defaultdict(dict)  # by opcode, then children
+        self._children: dict[str, set[int]] = defaultdict(set)
+        self._searches: list[list[int]] = [[], []]  # for each item, the searches that it is the root of
+        for index, search in enumerate(searches):
+            self._searches[self._item(search)].append(index)
+        self.states: list[Items] = [frozenset((_ANY,)), frozenset((_ANY, _CONSTANT))]
+        self._numbers = {items: number for number, items in enumerate(self.states)}
+        self.transitions: dict[tuple[str | int, ...], int] = {}  # those taken so far, by opcode and source states
+
+    def search_opcode(self, opcode: str) -> str:
+        """All widths of a conversion are one opcode here."""
+        unsized = opcode.rstrip("0123456789")
+        return unsized if unsized in self._conversions else opcode
+
+    def step(self, opcode: str, *sources: int) -> int:
+        key = (opcode, *sources)
+        if key not in self.transitions:
+            opcode = self._unsized.get(opcode, opcode)
+            filtered = [self._filter(opcode, state) for state in sources]
+            self.transitions[key] = self._state(opcode, filtered) if opcode in self._items else WILDCARD_STATE
+        return self.transitions[key]
+
+    def candidates(self, state: int) -> list[int]:
+        """The indices of the searches to try, in order."""
+        return sorted(index for item in self.states[state] for index in self._searches[item])
+
+    def tables(self) -> dict[str, OpcodeTable]:
+        """Builds every reachable state, and gives the tables of each opcode that a search names."""
+        filters: dict[str, list[int]] = {opcode: [] for opcode in self._items}
+        filtered: dict[str, dict[Items, int]] = {opcode: {} for opcode in self._items}
+        targets: dict[str, dict[tuple[int, ...], int]] = {opcode: {} for opcode in self._items}
+        while any(len(known) < len(self.states) for known in filters.values()):
+            for opcode, numbers in filtered.items():
+                before = len(numbers)
+                for state in range(len(filters[opcode]), len(self.states)):
+                    filters[opcode].append(numbers.setdefault(self._filter(opcode, state), len(numbers)))
+                sets = list(numbers)
+                for row in self._rows(opcode, len(sets)) if len(sets) > before else ():
+                    if max(row) >= before:
+                        targets[opcode][row] = self._state(opcode, [sets[index] for index in row])
+        return {
+            opcode: OpcodeTable(
+                filters[opcode], len(numbers), [targets[opcode][row] for row in self._rows(opcode, len(numbers))]
+            )
+            for opcode, numbers in filtered.items()
+        }
+
+    def _rows(self, opcode: str, count: int) -> itertools.product[tuple[int, ...]]:
+        return itertools.product(range(count), repeat=len(self._signatures[opcode].inputs))
+
+    def _item(self, node: Node) -> int:
+        if not isinstance(node, Expression):
+            return _CONSTANT if isinstance(node, Constant) or node.constant else _ANY
+        opcode = self.search_opcode(node.opcode)
+        children = tuple([self._item(source) for source in node.sources])
+        items = self._items[opcode]
+        if children not in items:
+            items[children] = len(self._searches)
+            self._searches.append([])
+            self._children[opcode].update(children)
+            if opcode in self._opcodes and self._opcodes[opcode].commutative:
+                items[(children[1], children[0], *children[2:])] = items[children]
+        return items[children]
+
+    def _filter(self, opcode: str, state: int) -> Items:
+        return self.states[state].intersection(self._children.get(opcode, ()))
+
+    def _state(self, opcode: str, sources: list[Items]) -> int:
+        known = self._items[opcode]
+        items = frozenset([_ANY, *[known[children] for children in itertools.product(*sources) if children in known]])
+        if items not in self._numbers:
+            self._numbers[items] = len(self.states)
+            self.states.append(items)
+        return self._numbers[items]

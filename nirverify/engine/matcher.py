@@ -1,0 +1,222 @@
+"""Finds the rules of one pass that match an instruction."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+from nirverify.engine.automaton import CONST_STATE, WILDCARD_STATE, Automaton
+from nirverify.engine.conditions import Conditions
+from nirverify.engine.eras import era_conflict, has_other_flags
+from nirverify.engine.folding import folder_for
+from nirverify.engine.pattern import Match, Obstacle, Pattern, Stop, distance, literal_bits
+from nirverify.ir.controls import controlled_sizes, float_mode
+from nirverify.ir.instruction import ALU, CONSTANT, EXACT, IDENTITY, Instruction
+from nirverify.ir.shader import Function, Shader
+from nirverify.rules.tree import Constant, Rule, nodes
+from nirverify.semantics.dialect import Dialect, Feature
+from nirverify.semantics.machine import DEFAULT_MODE, FloatMode
+from nirverify.terms import FLOATS
+
+_STAGES = ("VERTEX", "TESS_CTRL", "TESS_EVAL", "GEOMETRY", "FRAGMENT", "COMPUTE", "TASK", "MESH")
+_HEADER_VALUES = {"true": 1, "false": 0, **{f"MESA_SHADER_{name}": number for number, name in enumerate(_STAGES)}}
+_MOST_SHAPES = 1 << 16
+
+
+class RuleSet:
+    """The rules of one pass, in order and of one dialect. Keep it: it learns from each shader that it sees."""
+
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self.rules = rules
+        self.dialect = rules[0].dialect
+        self.automaton = Automaton([rule.search for rule in rules], self.dialect)
+        self._matchers: dict[object, Matcher] = {}
+        conditions = " ".join({text for rule in rules for text in (rule.condition, rule.when) if text})
+        self._header_names = sorted(set(re.findall(r"info(?:->|\.)(\w+)", conditions)))
+
+    @cached_property
+    def literals(self) -> frozenset[int]:
+        """Every encoding of a literal in a search."""
+        values = {(type(x.value), x.value) for r in self.rules for x in nodes(r.search) if isinstance(x, Constant)}
+        values |= {(float, 0.0)}
+        encodings = {
+            literal_bits(x, size) for kind, x in values for size in (FLOATS if kind is float else (1, 8, *FLOATS))
+        }
+        return frozenset(encodings | {literal_bits(-0.0, size) for size in FLOATS})
+
+    def matcher(self, shader: Shader, options: Mapping[str, int] | None, as_mesa: bool) -> Matcher:
+        """With `options` None, every rule's condition string is taken to hold."""
+        if options is not None:
+            options = {**self._header_facts(shader), **options}
+        key = (shader.dialect, float_mode(shader), options is not None and frozenset(options.items()), as_mesa)
+        if key not in self._matchers:
+            self._matchers[key] = Matcher(self, shader.dialect, key[1], options, as_mesa)
+        return self._matchers[key]
+
+    def _header_facts(self, shader: Shader) -> dict[str, int]:
+        facts = {
+            f"{name}{size}": 1
+            for name, control in (("denorm_preserve", "denorm_preserve"), ("rtne", "rte"))
+            for size in controlled_sizes(shader, control)
+        }
+        for name in self._header_names:
+            text = shader.stage if name == "stage" else shader.info.get(name, "")
+            if text in _HEADER_VALUES or re.fullmatch(r"0|[1-9][0-9]{0,18}|0x[0-9a-f]{1,16}", text):
+                facts[name] = _HEADER_VALUES[text] if text in _HEADER_VALUES else int(text, 0)
+        return facts
+
+
+class Matcher:
+    """A rule set under one driver's options, for the shaders of one dialect and float mode."""
+
+    def __init__(
+        self, rule_set: RuleSet, dump: Dialect, mode: FloatMode, options: Mapping[str, int] | None, as_mesa: bool
+    ) -> None:
+        self.rule_set, self.dump, self.mode, self.options, self.as_mesa = rule_set, dump, mode, options, as_mesa
+        self.automaton = rule_set.automaton
+        self.conditions = Conditions(rule_set.dialect, dump, mode, options or {}, as_mesa)
+        self.folder = folder_for(dump, mode)
+        self._patterns: dict[Rule, Pattern] = {}
+        self._guards: dict[str, bool | None] = {}
+        self._by_state: dict[int, list[Pattern]] = {}
+        self._by_shape: dict[tuple[object, ...], list[Pattern]] = {}
+        self._literals = rule_set.literals
+
+    def take_undecided(self) -> Counter[str]:
+        """How often each condition could not be decided since the last call."""
+        undecided, self.conditions.undecided = self.conditions.undecided, Counter()
+        return undecided
+
+    def label(self, function: Function) -> list[Instruction]:
+        """Gives each value its state, and returns the ALU instructions."""
+        self.conditions.forget()
+        found = []
+        for line in function.lines():
+            if line.kind is ALU:
+                line.state = self.state_of(line)
+                found.append(line)
+            else:
+                line.state = CONST_STATE if line.kind is CONSTANT else WILDCARD_STATE
+        return found
+
+    def state_of(self, instruction: Instruction) -> int:
+        states = [source.value.state for source in instruction.sources]
+        state = self.automaton.transitions.get((instruction.opcode, *states))
+        return self.automaton.step(instruction.opcode, *states) if state is None else state
+
+    def pattern(self, rule: Rule) -> Pattern:
+        if rule not in self._patterns:
+            self._patterns[rule] = Pattern(rule, has_other_flags(rule.dialect, self.dump), self.as_mesa)
+        return self._patterns[rule]
+
+    def is_enabled(self, rule: Rule) -> bool | None:
+        """Whether its condition string holds; None where that depends on something not given."""
+        if rule.condition is None or self.options is None:
+            return True
+        if rule.condition not in self._guards:
+            from nirverify.semantics.c.guards import read_guard
+
+            self._guards[rule.condition] = read_guard(rule.condition, rule.dialect).holds(self.options, self.mode)
+        return self._guards[rule.condition]
+
+    def candidates(self, instruction: Instruction) -> list[Pattern]:
+        """The automaton's candidates, less those that a look at the instruction and its sources rules out.
+
+        Most attempts would fail on a literal, a width or a flag, and shaders repeat a few such shapes.
+        """
+        shape: list[object] = [instruction.state, instruction.opcode, instruction.bits, instruction.flags]
+        for source in instruction.sources:
+            value = source.value
+            if value.kind is CONSTANT:
+                shape += (value.bits, self._literals.intersection(value.values))
+            else:
+                shape += (value.bits, value.opcode, value.flags) if value.state else (value.bits,)
+        key = tuple(shape)
+        patterns = self._by_shape.get(key)
+        if patterns is None:
+            if len(self._by_shape) == _MOST_SHAPES:
+                self._by_shape.clear()
+            possible = self._of_state(instruction.state)
+            patterns = self._by_shape[key] = [x for x in possible if x.root.could_match_sources(instruction)]
+        return patterns
+
+    def _of_state(self, state: int) -> list[Pattern]:
+        if state not in self._by_state:
+            rules = [self.rule_set.rules[index] for index in self.automaton.candidates(state)]
+            self._by_state[state] = [self.pattern(rule) for rule in rules if self.is_enabled(rule) is not False]
+        return self._by_state[state]
+
+    def match(self, pattern: Pattern, instruction: Instruction, match: Match) -> bool:
+        """Tries the directions in Mesa's order, and leaves the first that fits in `match`."""
+        if self.mode_refuses(pattern, instruction):
+            return False
+        root, whole = pattern.root, IDENTITY[instruction.components]
+        failures: list[tuple[int, int]] = []
+        match.flags = 0
+        for direction in range(pattern.directions):
+            for consulted, failed in failures:
+                if direction & consulted == failed:
+                    break
+            else:
+                match.restart(direction, keep_flags=not pattern.by_node)
+                if root.match(match, instruction, whole, None) and self.conditions_hold(match):
+                    return self._is_accepted(pattern, match)
+                if not match.consulted:
+                    break
+                failures.append((match.consulted, direction & match.consulted))
+        return False
+
+    def obstacles(self, pattern: Pattern, instruction: Instruction) -> list[Stop]:
+        """All that stops a match, in the direction that comes nearest."""
+        attempts = []
+        for direction in range(pattern.directions):
+            match = Match(lenient=True)
+            match.restart(direction)
+            pattern.root.match(match, instruction, IDENTITY[instruction.components], None)
+            self.conditions_hold(match)
+            attempts.append(match.obstacles)
+        return min(attempts, key=distance)
+
+    def mode_refuses(self, pattern: Pattern, instruction: Instruction) -> bool:
+        return pattern.stays_out_of_modes and instruction.bits in self.mode.flush
+
+    def conditions_hold(self, match: Match) -> bool:
+        for search, value, swizzle, source in match.bound:
+            for name in search.conditions:
+                holds = self.conditions.holds(name, search, value, swizzle, source)
+                if not holds and not match.passes(Obstacle.CONDITION, search, value, name):
+                    return False
+        return True
+
+    def _is_accepted(self, pattern: Pattern, match: Match) -> bool:
+        rule = pattern.rule
+        if pattern.wholly_inexact and match.flags & EXACT:  # Mesa remembers one from a direction that failed
+            return False
+        if rule.when is not None and not self.conditions.when_holds(rule, match):
+            return False
+        if rule.condition is not None and self.is_enabled(rule) is None:
+            self.conditions.undecided[rule.condition] += 1
+            return False
+        return True
+
+    def conflict(self, pattern: Pattern, match: Match) -> str | None:
+        """Why the rule's proof would not cover this match."""
+        rule, root = pattern.rule, match.bound[0][1]
+        if pattern.has_fixed_shape and root.components > 1 and not self.as_mesa:
+            return "it is checked for a scalar result only"
+        if rule.dialect.version == self.dump.version:
+            return None
+        if self.mode != DEFAULT_MODE and not rule.dialect.has(Feature.FLOAT_MODES):
+            return f"Mesa {rule.dialect} had no float modes"
+        return era_conflict(rule, matched_sizes(pattern, match), self.dump)
+
+
+def matched_sizes(pattern: Pattern, match: Match) -> tuple[int, ...]:
+    sizes = list(pattern.rule.assignments[0])
+    for search, value, _, _ in match.bound:
+        sizes[search.node.size_class] = value.bits
+        for child, index, _ in search.children:
+            sizes[child.node.size_class] = value.sources[index].value.bits
+    return tuple(sizes)

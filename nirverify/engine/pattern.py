@@ -1,0 +1,302 @@
+"""A rule's search, prepared for matching as nir_search.c does it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from enum import Enum
+from functools import lru_cache
+from typing import NamedTuple
+
+from nirverify.ir import instruction as ir
+from nirverify.ir.instruction import ALU, CONSTANT, IDENTITY, Instruction, Source, Swizzle
+from nirverify.rules.signatures import Signature, signatures_of
+from nirverify.rules.tree import Constant, Expression, Node, Rule, Variable, nodes
+from nirverify.semantics.dialect import Feature
+from nirverify.semantics.opcodes import opcodes_of
+from nirverify.terms import FLOATS
+from nirverify.terms import softfloat as soft
+
+MAX_COMMUTED = 8
+_REFUSED_BY = {"nsz": ir.PRESERVE_SZ, "ninf": ir.PRESERVE_INF, "nnan": ir.PRESERVE_NAN}
+_REFUSED_BELOW = {"~": ir.EXACT, "contract": ir.NO_CONTRACT}  # on the marked node and all beneath it
+
+
+class Obstacle(Enum):
+    OPCODE = "opcode"
+    SIZE = "bit size"
+    FLAGS = "float controls"
+    SWIZZLE = "swizzle"
+    LITERAL = "literal"
+    NOT_CONSTANT = "not a constant"
+    OTHER_VALUE = "another value"
+    CONDITION = "condition"
+
+
+class Stop(NamedTuple):
+    obstacle: Obstacle
+    search: Search
+    value: Instruction
+    condition: str
+
+
+def distance(stops: list[Stop]) -> int:
+    """How far from a match. Another opcode weighs more the more of the search lies beneath it."""
+    weights = {Obstacle.LITERAL: 2, Obstacle.NOT_CONSTANT: 2, Obstacle.OTHER_VALUE: 2}
+    return sum(
+        2 + sum(1 for _ in nodes(stop.search.node))
+        if stop.obstacle is Obstacle.OPCODE
+        else weights.get(stop.obstacle, 1)
+        for stop in stops
+    )
+
+
+class Match:
+    """One attempt. It fails at the first obstacle, unless it is `lenient` and so lists them all."""
+
+    __slots__ = ("bound", "consulted", "direction", "flags", "lenient", "obstacles", "variables")
+
+    def __init__(self, lenient: bool = False) -> None:
+        self.lenient = lenient
+        self.obstacles: list[Stop] = []
+        self.variables: dict[str, tuple[Instruction, Swizzle]] = {}
+        # Each expression, and each variable with a condition, with what it matched and the source that led there.
+        self.bound: list[tuple[Search, Instruction, Swizzle, Source | None]] = []
+        self.direction = 0  # a bit for each commutative expression, set where its sources are swapped
+        self.consulted = 0  # the bits of `direction` that the attempt has depended on
+        self.flags = 0  # of the instructions matched
+
+    def restart(self, direction: int, keep_flags: bool = False) -> None:
+        self.direction = direction
+        self.consulted = 0
+        self.variables = {}
+        self.bound = []
+        if not keep_flags:
+            self.flags = 0
+
+    def passes(self, obstacle: Obstacle, node: Search, value: Instruction, condition: str = "") -> bool:
+        if self.lenient:
+            self.obstacles.append(Stop(obstacle, node, value, condition))
+        return self.lenient
+
+
+class Search:
+    """`conditions` are left to the caller, who tests them once the shape has matched."""
+
+    __slots__ = ("conditions", "node", "sizes")
+    node: Node
+    sizes: frozenset[int]
+    conditions: tuple[str, ...]
+
+    @property
+    def children(self) -> list[tuple[Search, int, bool]]:
+        return []
+
+    def match(self, match: Match, value: Instruction, swizzle: Swizzle, source: Source | None) -> bool:
+        raise NotImplementedError
+
+    def could_match(self, value: Instruction) -> bool:
+        """False only where no swizzle or direction helps."""
+        return value.bits in self.sizes
+
+
+class LiteralSearch(Search):
+    __slots__ = ("encodings",)
+
+    def __init__(self, node: Constant, sizes: frozenset[int], signed_zeros: bool) -> None:
+        self.node, self.sizes, self.conditions = node, sizes, ()
+        self.encodings = {size: self._encodings(node.value, size, signed_zeros) for size in sizes}
+
+    @staticmethod
+    def _encodings(value: float, size: int, signed_zeros: bool) -> tuple[int, ...]:
+        if isinstance(value, float) and size not in FLOATS:
+            return ()
+        bits = literal_bits(value, size)
+        if not isinstance(value, float):
+            return (bits,)
+        if value == 0 and not signed_zeros:
+            return (0, soft.sign_bit(FLOATS[size]))
+        return (bits,) if soft.decode(FLOATS[size], bits) == value else ()
+
+    def match(self, match: Match, value: Instruction, swizzle: Swizzle, source: Source | None) -> bool:
+        if value.kind is CONSTANT:
+            accepted = self.encodings.get(value.bits, ())
+            for component in swizzle:
+                if value.values[component] not in accepted:
+                    break
+            else:
+                return True
+        return match.passes(Obstacle.LITERAL, self, value)
+
+    def could_match(self, value: Instruction) -> bool:
+        return any(bits in value.values for bits in self.encodings.get(value.bits, ()))
+
+
+def literal_bits(value: float, size: int) -> int:
+    if not isinstance(value, float):
+        return (-1 if value is True else value) % (1 << size)
+    return _magnitude(abs(value), size) | (math.copysign(1, value) < 0) << size - 1
+
+
+@lru_cache(maxsize=1024)
+def _magnitude(value: float, size: int) -> int:
+    return soft.encode(FLOATS[size], value)
+
+
+class VariableSearch(Search):
+    __slots__ = ("constant", "every_occurrence", "name")
+
+    def __init__(self, node: Variable, sizes: frozenset[int], every_occurrence: bool) -> None:
+        self.node, self.sizes = node, sizes
+        self.name, self.constant, self.every_occurrence = node.name, node.constant, every_occurrence
+        self.conditions = tuple(filter(None, (node.condition, node.producer_type and f"@{node.producer_type}")))
+
+    def match(self, match: Match, value: Instruction, swizzle: Swizzle, source: Source | None) -> bool:
+        if value.bits not in self.sizes and not match.passes(Obstacle.SIZE, self, value):
+            return False
+        earlier = match.variables.get(self.name)
+        if earlier is None:
+            match.variables[self.name] = (value, swizzle)
+        else:
+            known, lanes = earlier
+            if not self.every_occurrence:
+                lanes = (lanes + (0,) * len(swizzle))[: len(swizzle)]
+            if (known is not value or lanes != swizzle) and not match.passes(Obstacle.OTHER_VALUE, self, value):
+                return False
+            if not self.every_occurrence:
+                return True
+        if self.constant and value.kind is not CONSTANT and not match.passes(Obstacle.NOT_CONSTANT, self, value):
+            return False
+        if self.conditions:
+            match.bound.append((self, value, swizzle, source))
+        return True
+
+
+class ExpressionSearch(Search):
+    __slots__ = ("collected", "commuted", "fixed_result", "lane", "opcodes", "orders", "refused")
+    opcodes: frozenset[str]
+    refused: int  # the flags that stop it
+    collected: int  # the flags that the replacement inherits from it
+    commuted: int  # its bit in Match.direction, or 0
+    lane: int | None
+    fixed_result: bool
+    orders: tuple[list[tuple[Search, int, bool]], ...]  # in each direction: a search, its source, and if that is whole
+
+    @property
+    def children(self) -> list[tuple[Search, int, bool]]:
+        return self.orders[0]
+
+    def match(self, match: Match, value: Instruction, swizzle: Swizzle, source: Source | None) -> bool:
+        if value.opcode not in self.opcodes or value.kind is not ALU:
+            return match.passes(Obstacle.OPCODE, self, value)
+        if value.bits not in self.sizes and not match.passes(Obstacle.SIZE, self, value):
+            return False
+        if value.flags:
+            match.flags |= value.flags & self.collected
+            if value.flags & self.refused and not match.passes(Obstacle.FLAGS, self, value):
+                return False
+        unswizzled = swizzle == IDENTITY[value.components]
+        if self.lane is not None or (self.fixed_result and not unswizzled):
+            wanted = IDENTITY[len(swizzle)] if self.lane is None else (self.lane,)
+            if swizzle != wanted and not match.passes(Obstacle.SWIZZLE, self, value):
+                return False
+        match.bound.append((self, value, swizzle, source))
+        match.consulted |= self.commuted
+        sources = value.sources
+        for search, index, whole in self.orders[1 if match.direction & self.commuted else 0]:
+            source = sources[index]
+            lanes = source.swizzle if unswizzled or whole else tuple([source.swizzle[lane] for lane in swizzle])
+            if not search.match(match, source.value, lanes, source):
+                return False
+        return True
+
+    def could_match(self, value: Instruction) -> bool:
+        return value.opcode in self.opcodes and value.bits in self.sizes and not value.flags & self.refused
+
+    def could_match_sources(self, value: Instruction) -> bool:
+        """Depends only on the opcode, width, flags and constant components of the instruction and of its sources."""
+        return self.could_match(value) and any(
+            all(search.could_match(value.sources[index].value) for search, index, _ in order) for order in self.orders
+        )
+
+
+def _equivalent(a: Node, b: Node) -> bool:
+    """Mesa does not swap two sources that look alike, whatever their conditions."""
+    if isinstance(a, Expression) and isinstance(b, Expression):
+        return a.opcode == b.opcode and all(map(_equivalent, a.sources, b.sources))
+    if isinstance(a, Variable) and isinstance(b, Variable):
+        return a.name == b.name
+    return isinstance(a, Constant) and isinstance(b, Constant) and a.value == b.value
+
+
+def _per_component(node: Node, signatures: Mapping[str, Signature]) -> Iterator[Variable | Expression]:
+    """The nodes that are read with as many components as the root has."""
+    if not isinstance(node, Constant):
+        yield node
+    if isinstance(node, Expression):
+        for source, kind in zip(node.sources, signatures[node.opcode].inputs, strict=True):
+            yield from () if kind.components else _per_component(source, signatures)
+
+
+class Pattern:
+    """`foreign` says that the dump's flags are of the other era than the rule's marks; then either era may refuse.
+
+    Unless `as_mesa`, it matches only at the sizes for which the rule is checked, which leaves out 1-bit arithmetic.
+    """
+
+    def __init__(self, rule: Rule, foreign: bool, as_mesa: bool) -> None:
+        self.rule = rule
+        self.by_node = rule.dialect.has(Feature.FP_MATH_CTRL)  # before, one `~` spoke for the whole search
+        self.foreign = foreign
+        self.commuted = 0
+        expressions = [node for node in nodes(rule.search) if isinstance(node, Expression)]
+        self.wholly_inexact = not self.by_node and any("~" in node.marks for node in expressions)
+        self.stays_out_of_modes = "~" in rule.search.marks and (foreign or not self.by_node)
+        one_bit = [as_mesa and not fixed and not rule.unbuildable for fixed in rule.fixed_sizes]
+        self.sizes = [
+            frozenset([sizes[size_class] for sizes in rule.assignments] + [1] * extra)
+            for size_class, extra in enumerate(one_bit)
+        ]
+        self.root = self._expression(rule.search, 0)
+        if self.stays_out_of_modes and rule.dialect.has(Feature.FLOAT_MODES):
+            self.root.refused |= ir.PRESERVE
+        signatures = signatures_of(rule.dialect)
+        self.has_fixed_shape = not self.root.fixed_result and any(
+            node.swizzle is not None or (isinstance(node, Expression) and signatures[node.opcode].output.components)
+            for side in (rule.search, rule.replace)
+            for node in _per_component(side, signatures)
+        )
+        self.directions = 1 << min(self.commuted, MAX_COMMUTED)
+
+    def _search(self, node: Node, inherited: int) -> Search:
+        if isinstance(node, Expression):
+            return self._expression(node, inherited)
+        sizes, dialect = self.sizes[node.size_class], self.rule.dialect
+        if isinstance(node, Variable):
+            return VariableSearch(node, sizes, dialect.has(Feature.EVERY_OCCURRENCE))
+        return LiteralSearch(node, sizes, dialect.has(Feature.SIGNED_ZERO_LITERALS))
+
+    def _expression(self, node: Expression, inherited: int) -> ExpressionSearch:
+        output, inputs, result_sizes = signatures_of(self.rule.dialect)[node.opcode]
+        search = ExpressionSearch()
+        search.node, search.sizes, search.conditions = node, self.sizes[node.size_class], node.conditions
+        names = [node.opcode] if result_sizes is None else [f"{node.opcode}{size}" for size in result_sizes]
+        search.opcodes = frozenset(names)
+        search.lane, search.fixed_result = node.swizzle, output.components > 0
+        for mark in node.marks:
+            inherited |= _REFUSED_BELOW.get(mark, 0) if self.by_node or mark == "contract" else 0
+        search.refused = inherited | sum(_REFUSED_BY.get(mark, 0) for mark in node.marks)
+        search.collected = ir.FLOAT_CONTROLS if self.by_node or self.foreign else 0 if node.ignore_exact else ir.EXACT
+        if self.wholly_inexact:
+            search.refused |= search.collected
+
+        commutative = result_sizes is None and opcodes_of(self.rule.dialect)[node.opcode].commutative
+        search.commuted = 0
+        if commutative and not _equivalent(*node.sources[:2]):
+            search.commuted = 1 << self.commuted if self.commuted < MAX_COMMUTED else 0
+            self.commuted += 1
+        children = [self._search(source, inherited) for source in node.sources]
+        straight = [(child, index, inputs[index].components > 0) for index, child in enumerate(children)]
+        swapped = [(child, index ^ 1 if index < 2 else index, whole) for child, index, whole in straight]
+        search.orders = (straight, swapped) if search.commuted else (straight,)
+        return search
