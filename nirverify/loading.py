@@ -26,7 +26,8 @@ def load(
 
     The era is the first of: `mesa`, the file's own declaration, `dialect`, the tree around the file, the newest.
     """
-    from nirverify.rules.load import bundled_files, find_tree, load_rules
+    from nirverify.rules.discovery import bundled_files, find_tree
+    from nirverify.rules.load import load_rules
 
     chosen = cache(lambda version, tree: choose_dialect(version, tree, cache_dir))
     if dialect is not None:

@@ -14,6 +14,13 @@ from nirverify.prover.api import DEFAULT_TIMEOUT, Settings
 Command = Callable[..., Any]
 DIRECTORY = click.Path(exists=True, file_okay=False, path_type=Path)
 FILE = click.Path(dir_okay=False, path_type=Path)
+timeout_option = click.option(
+    "--timeout",
+    type=click.FloatRange(0, 1e6, min_open=True),
+    default=DEFAULT_TIMEOUT,
+    metavar="S",
+    help=f"CPU seconds for one query. Default: {DEFAULT_TIMEOUT:g}.",
+)
 
 
 def era_options(command: Command) -> Command:
@@ -34,13 +41,7 @@ def prover_options(command: Command) -> Command:
     @click.option(
         "-j", "--jobs", type=click.IntRange(1, 1024), metavar="N", help="Worker processes. Default: all cores."
     )
-    @click.option(
-        "--timeout",
-        type=click.FloatRange(0, 1e6, min_open=True),
-        default=DEFAULT_TIMEOUT,
-        metavar="S",
-        help=f"CPU seconds for one query. Default: {DEFAULT_TIMEOUT:g}.",
-    )
+    @timeout_option
     @click.option("--no-cache", is_flag=True, help="Neither read nor write the cache.")
     @click.option(
         "--cache-dir", type=click.Path(file_okay=False, path_type=Path), help="Default: the user's cache directory."

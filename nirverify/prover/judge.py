@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from nirverify.errors import InternalError
 from nirverify.prover.ladder import satisfy
-from nirverify.prover.marks import grants, inert_marks, inexact_nodes
+from nirverify.prover.marks import expressions, grants, inert_marks, inexact_nodes
 from nirverify.prover.obligation import Obligation
 from nirverify.prover.query import Answer, Model
 from nirverify.prover.results import Counterexample, Judgement, SizeResult, Verdict
@@ -19,6 +19,7 @@ from nirverify.prover.witness import counterexample, mode_of
 from nirverify.rules.shapes import shape_of
 from nirverify.rules.tree import Rule, Sizes
 from nirverify.semantics.machine import DEFAULT_MODE
+from nirverify.semantics.opcodes import native_opcodes, unsized_conversions
 from nirverify.terms import logic
 
 _BY_SEVERITY = list(Verdict)
@@ -64,8 +65,14 @@ def judge(rule: Rule, seconds: float) -> Judgement:
 def _judge(rule: Rule, seconds: float) -> Judgement:
     if obstacle := _never_matches(rule):
         return Judgement(Verdict.DEAD, reason=obstacle)
-    cases = [_examine(rule, sizes, seconds) for sizes in rule.assignments]
-    cases += [_Case(sizes).conclude(Verdict.WRONG, reason) for sizes, reason in rule.unbuildable]
+    overread = shape_of(rule).overread
+    cases = [
+        _invalid(rule, sizes, f"in the replacement, {overread}", seconds)
+        if overread
+        else _examine(rule, sizes, seconds)
+        for sizes in rule.assignments
+    ]
+    cases += [_invalid(rule, sizes, reason, seconds) for sizes, reason in rule.unbuildable]
     marking = None
     if unmarked := [case for case in cases if case.may_be_marked]:
         from nirverify.prover.marking import weakest_marking
@@ -78,7 +85,9 @@ def _judge(rule: Rule, seconds: float) -> Judgement:
                 _explain_wrong(rule, case, seconds)
     live = [case for case in cases if case.verdict is not Verdict.DEAD] or cases
     worst = max(live, key=_prominence)
-    notes = dict.fromkeys([*inert_marks(rule), *(note for case in cases for note in case.notes)])
+    notes = dict.fromkeys(
+        [*inert_marks(rule), *_foreign_opcodes(rule), *(note for case in cases for note in case.notes)]
+    )
     return Judgement(
         worst.verdict,
         tuple(SizeResult(x.sizes, x.verdict, tuple(x.methods), x.holds_in_default_mode) for x in cases),
@@ -106,7 +115,7 @@ def _counterexample(rule: Rule, case: _Case) -> Counterexample | None:
 
 
 def _never_matches(rule: Rule) -> str | None:
-    if not rule.assignments:
+    if not rule.assignments and not rule.unbuildable:
         return "no bit size suits every node of the search"
     if rule.condition is not None:
         from nirverify.semantics.c.guards import read_guard
@@ -114,6 +123,15 @@ def _never_matches(rule: Rule) -> str | None:
         if not read_guard(rule.condition, rule.dialect).satisfiable:
             return f"its condition {rule.condition!r} can never hold"
     return shape_of(rule).mismatch
+
+
+def _foreign_opcodes(rule: Rule) -> list[str]:
+    known = native_opcodes(rule.dialect)
+    names = {node.opcode for side in (rule.search, rule.replace) for _, node in expressions(side)}
+    foreign = sorted(names - known - unsized_conversions(rule.dialect).keys())
+    return [
+        f"Mesa {rule.dialect} has no opcode {name}; it was read as in the releases that have it" for name in foreign
+    ]
 
 
 def _is_lowering(rule: Rule) -> bool:
@@ -132,6 +150,14 @@ def _clash(sides: Sides, seconds: float) -> str:
     return f"no value can match: {' clashes with '.join(needed)}"
 
 
+def _invalid(rule: Rule, sizes: Sizes, reason: str, seconds: float) -> _Case:
+    """The replacement is no valid NIR here, which matters only if the search can match."""
+    sides = Sides(rule, sizes, {}, both=False)
+    if satisfy(sides.premise, seconds).status == "unsat":
+        return _Case(sizes).conclude(Verdict.DEAD, _clash(sides, seconds))
+    return _Case(sizes).conclude(Verdict.UNKNOWN if sides.unmodelled else Verdict.WRONG, reason)
+
+
 def _examine(rule: Rule, sizes: Sizes, seconds: float) -> _Case:
     case, granted = _Case(sizes), grants(rule, sizes)
     sides = Sides(rule, sizes, granted)
@@ -144,7 +170,7 @@ def _examine(rule: Rule, sizes: Sizes, seconds: float) -> _Case:
             case.notes.append("`nnan` and `ninf` are ignored where they leave no input defined")
             granted = {node: marks & {"nsz"} for node, marks in granted.items()}
             sides = Sides(rule, sizes, granted)
-    freed = inexact_nodes(rule, sizes)
+    freed = inexact_nodes(rule, sizes) and sides.computes_floats
     exact = case.record(Obligation(sides).decide(seconds))
     if exact.status == "unsat":
         case.holds_in_default_mode = True
@@ -162,6 +188,8 @@ def _examine(rule: Rule, sizes: Sizes, seconds: float) -> _Case:
         _judge_inexact(rule, case, seconds)
     elif exact.status == "unknown":
         case.conclude(Verdict.UNKNOWN, f"no method decided it within {seconds:g} s; try a larger --timeout")
+    elif not sides.computes_floats:
+        case.conclude(Verdict.WRONG)
     elif _is_lowering(rule):
         _judge_lowering(rule, case, seconds)
     else:
@@ -183,24 +211,29 @@ def _explain_wrong(rule: Rule, case: _Case, seconds: float) -> None:
     from nirverify.prover.reals.identity import over_reals
 
     case.conclude(Verdict.WRONG, "no mark was found that saves it")
-    assert case.witness is not None
-    if case.witness[0].computes_floats and (answer := over_reals(rule, case.sizes, seconds)).status == "sat":
+    answer = over_reals(rule, case.sizes, seconds)
+    if (answer.status, answer.method) == ("sat", "reals"):
         _fails_over_reals(rule, case, answer, "it fails over the reals too, so no mark can save it")
         case.approximates = True
 
 
 def _judge_inexact(rule: Rule, case: _Case, seconds: float) -> None:
-    from nirverify.prover.reals.identity import over_reals
+    from nirverify.prover.marking import holds_unflushed
+    from nirverify.prover.reals.identity import BEYOND_SCOPE, NO_DOMAIN, over_reals
 
     answer = case.record(over_reals(rule, case.sizes, seconds, inexact_nodes(rule, case.sizes)))
-    if answer.status == "unsat":
+    if answer.status == "unsat" or ("~" in rule.search.marks and holds_unflushed(rule, case.sizes, seconds)):
         case.conclude(Verdict.INEXACT)
-    elif answer.status == "sat" and answer.method != "scope":
+    elif (answer.status, answer.method) == ("sat", "reals"):
         _fails_over_reals(rule, case, answer, "`~` allows identities of real arithmetic, and this is none")
         case.approximates = True
     elif answer.status == "sat" and case.witness:
         case.may_be_marked = True
-        case.notes.append("its mark covers only the nodes below it, and the rule changes a rounding above")
+        notes = {
+            BEYOND_SCOPE: "its mark covers only the nodes below it, and the rule changes a rounding above",
+            NO_DOMAIN: "`~` is ignored: no finite input lies in the search's domain",
+        }
+        case.notes.append(notes[answer.method])
     else:
         case.conclude(Verdict.UNKNOWN, "it could be neither proved nor refuted over the reals")
 
@@ -208,18 +241,17 @@ def _judge_inexact(rule: Rule, case: _Case, seconds: float) -> None:
 def _judge_lowering(rule: Rule, case: _Case, seconds: float) -> None:
     from nirverify.prover.reals.identity import loses_specials, over_reals
 
-    answer = case.record(over_reals(rule, case.sizes, seconds))
-    if answer.status == "sat":
-        _fails_over_reals(rule, case, answer, "this lowering is no identity of real arithmetic")
+    identity = case.record(over_reals(rule, case.sizes, seconds))
+    if (identity.status, identity.method) == ("sat", "reals"):
+        _fails_over_reals(rule, case, identity, "this lowering is no identity of real arithmetic")
         case.approximates = True
         return
-    if answer.status == "unknown":
-        case.conclude(Verdict.WRONG, "it fails, and this lowering was not shown to differ only through rounding")
-        return
-    answer = case.record(loses_specials(rule, case.sizes, grants(rule, case.sizes), seconds))
-    if answer.status == "sat":
-        _fails_over_reals(rule, case, answer, "this lowering loses a zero's sign, an infinity or a NaN")
-    elif answer.status == "unsat":
+    loss = case.record(loses_specials(rule, case.sizes, grants(rule, case.sizes), seconds))
+    if loss.status == "sat":
+        _fails_over_reals(rule, case, loss, "this lowering loses a zero's sign, an infinity or a NaN")
+    elif identity.status != "unsat":
+        case.conclude(Verdict.WRONG, "this lowering was not shown to differ only through rounding")
+    elif loss.status == "unsat":
         case.conclude(Verdict.LOWERING)
     else:
         case.conclude(Verdict.UNKNOWN, "it is not known whether this lowering keeps zeros' signs, infinities and NaNs")

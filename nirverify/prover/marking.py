@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
+from nirverify.prover.built import subtrees
 from nirverify.prover.ladder import satisfy
 from nirverify.prover.marks import FINE_MARKS, Grants, Path, expressions, grants, honoured, inexact_scope
 from nirverify.prover.obligation import Obligation
 from nirverify.prover.reals.identity import over_reals
 from nirverify.prover.results import Marking
-from nirverify.prover.sides import Sides, subtrees
+from nirverify.prover.sides import Sides
 from nirverify.rules.text import with_marks
 from nirverify.rules.tree import Rule, Sizes
 from nirverify.semantics.dialect import Feature
+from nirverify.semantics.machine import FLUSHES
 from nirverify.terms import core, logic
 
 _FINE_SETS = [marks for count in (1, 2, 3) for marks in combinations(FINE_MARKS, count)]
@@ -75,13 +77,27 @@ def _fuses(rule: Rule, sizes: Sizes) -> bool:
     )
 
 
+def holds_unflushed(rule: Rule, sizes: Sizes, seconds: float) -> bool:
+    """Through 2025, `~` on the root also keeps a rule out of shaders that flush denormals of the result's size."""
+    size = sizes[rule.search.size_class]
+    if rule.dialect.has(Feature.FP_MATH_CTRL) or not rule.dialect.has(Feature.FLOAT_MODES) or size not in FLUSHES:
+        return False
+    sides = Sides(rule, sizes, {})
+    sides.premise &= ~FLUSHES[size]
+    return Obligation(sides).decide(seconds).status == "unsat"
+
+
+def _inexact_saves(rule: Rule, sizes: Sizes, seconds: float) -> bool:
+    freed = inexact_scope(rule, sizes, rule.search)
+    return bool(freed) and (
+        over_reals(rule, sizes, seconds, freed).status == "unsat" or holds_unflushed(rule, sizes, seconds)
+    )
+
+
 def weakest_marking(rule: Rule, failing: Sequence[Sizes], seconds: float) -> Marking | None:
     for marking in _fine_markings(rule, failing, seconds):
-        if _saves(rule, marking, failing, seconds / 4):
+        if _saves(rule, marking, failing, seconds):
             return marking
-    if all(
-        (freed := inexact_scope(rule, sizes, rule.search)) and over_reals(rule, sizes, seconds, freed).status == "unsat"
-        for sizes in failing
-    ):
+    if Sides(rule, failing[0], {}).computes_floats and all(_inexact_saves(rule, sizes, seconds) for sizes in failing):
         return Marking(("contract" if rule.dialect.has(Feature.FP_MATH_CTRL) and _fuses(rule, failing[0]) else "~",))
     return None

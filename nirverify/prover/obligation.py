@@ -7,10 +7,11 @@ import math
 import random
 from collections import Counter
 
+from nirverify.prover.built import subtrees
 from nirverify.prover.corners import corner_bits
 from nirverify.prover.ladder import satisfy, test
 from nirverify.prover.query import Answer, Model
-from nirverify.prover.sides import Sides, subtrees
+from nirverify.prover.sides import Sides
 from nirverify.terms import BOOL, Term, bv, core, fp, logic
 from nirverify.terms.evaluate import evaluate_all
 
@@ -52,7 +53,8 @@ class Obligation:
 
     def __init__(self, sides: Sides) -> None:
         self.sides = sides
-        choices = set(sides.search_choices).difference(core.variables(sides.premise))
+        self._given = set(core.variables(sides.premise))
+        choices = set(sides.search_choices) - self._given
         self._follows = _outermost_choices(sides.search.lanes, choices)
         self._results = {core.var(f"result {i}", x.sort): x for i, x in enumerate(sides.replace.lanes)}
         # Over placeholders, because the two sides share the variables of their choices.
@@ -91,8 +93,13 @@ class Obligation:
         """unsat if the rule holds; sat with a model that defeats every choice of the search."""
         parts = subtrees(self.sides.search) + subtrees(self.sides.replace)
         defined = ~logic.any_of(part.undefined for part in parts)
-        if defined is not logic.TRUE and self.formula is not logic.FALSE:
-            answer = test(self.formula & core.substitute(defined, self._mirror))
+        # First choice is a counterexample that Mesa's constant folder would confirm.
+        choices = set(self.sides.replace_choices).intersection(core.variables(self.formula))
+        if self.formula is not logic.FALSE and (choices or defined is not logic.TRUE):
+            as_folded = {
+                choice: _zero(choice) for choice in (*self.sides.search_choices, *choices) if choice not in self._given
+            }
+            answer = test(core.substitute(self.formula & defined, as_folded))
             if answer.status == "sat" and self.defeats_search(answer.model, seconds):
                 return answer
         for _ in range(_MOST_STRATEGIES):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 from nirverify.terms import Term
@@ -14,3 +15,7 @@ class Answer(NamedTuple):
     status: Literal["sat", "unsat", "unknown"]
     method: str
     model: Model = {}  # noqa: RUF012 - never changed
+
+
+Method = Callable[[Term, float], Answer]
+"""Decides whether a formula can hold, within about that many seconds of CPU time."""

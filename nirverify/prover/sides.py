@@ -2,84 +2,29 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Collection
-from dataclasses import dataclass, field
 
+from nirverify.prover import mediump
+from nirverify.prover.built import Built
+from nirverify.prover.machines import Chooser, OverReals, free_value
 from nirverify.prover.marks import Grants, selects
-from nirverify.rules.shapes import shape_of
+from nirverify.rules.shapes import widest_shape
 from nirverify.rules.sizes import resolve
 from nirverify.rules.text import source_text
 from nirverify.rules.tree import Constant, Expression, Node, Rule, Sizes, Variable
 from nirverify.semantics.condition import Operand
 from nirverify.semantics.conditions import expression_conditions, producer_premise, variable_conditions
-from nirverify.semantics.dialect import Dialect, Feature
+from nirverify.semantics.dialect import Feature
 from nirverify.semantics.machine import DEFAULT_MODE, FloatMode, Machine
 from nirverify.semantics.opcode import Opcode, Outcome, Type, apply, grant
-from nirverify.semantics.opcodes import opcodes_of
 from nirverify.terms import BOOL, FLOATS, Sort, Term, bv, core, fp, logic
 from nirverify.terms import softfloat as soft
 
-OUTSIDE_DOMAIN = "outside the domain"  # over the reals, the name of a search's undefined result
 _ROUNDS = frozenset(("fp.add", "fp.mul", "fp.fma", "fp.div", "fp.convert", "fp.from_integer", "fp.hardware"))
 
 
-def _free(name: str, sort: Sort) -> Term:
-    """One bit is kept as a truth value, which is what solvers split on."""
-    return bv.from_bool(core.var(name, BOOL), 1) if sort == core.bits(1) else core.var(name, sort)
-
-
-class _Chooser(Machine):
-    """Leaves each choice to a variable. Both sides get the same one for the same operation on the same operands."""
-
-    def __init__(self, dialect: Dialect, mode: FloatMode | None, made: dict[object, Term]) -> None:
-        super().__init__(dialect, mode)
-        self._made = made
-        self.choices: dict[Term, None] = {}
-
-    def choose(self, label: str, sort: Sort, operands: tuple[Term, ...]) -> Term:
-        key = (label, sort, operands)
-        if key not in self._made:
-            self._made[key] = _free(f"{label} {len(self._made)}", sort)
-        self.choices.update(dict.fromkeys(core.variables(self._made[key])))
-        return self._made[key]
-
-    def undefined(self, condition: Term, folded: Term, operands: tuple[Term, ...]) -> Term:
-        return logic.ite(condition, self.choose("undefined", folded.sort, operands), folded)
-
-
-class _OverReals(Machine):
-    over_reals = True
-
-    def __init__(self, dialect: Dialect, undefined_name: str) -> None:
-        super().__init__(dialect, DEFAULT_MODE)
-        self._undefined_name = undefined_name
-        self._undefined: dict[tuple[Term, ...], int] = {}
-
-    def undefined(self, condition: Term, folded: Term, operands: tuple[Term, ...]) -> Term:
-        name = self._undefined_name.format(self._undefined.setdefault(operands, len(self._undefined)))
-        return logic.ite(condition, core.var(name, folded.sort), folded)
-
-
-@dataclass
-class Built:
-    """One node, as its consumer reads it."""
-
-    node: Node
-    lanes: list[Term]
-    type: str | None = None  # of an opcode's result, unless that only moves bits
-    undefined: Term = logic.FALSE
-    sources: list[Built] = field(default_factory=list)
-    read_as: str = "uint"
-    unrounded: list[Term] | None = None  # of a *mp opcode in the search
-
-
-def subtrees(root: Built) -> list[Built]:
-    return [root, *(part for source in root.sources for part in subtrees(source))]
-
-
 class Sides:
-    """Over the reals, the results of the nodes in `rounded` keep their rounding."""
+    """Over the reals, the results of the nodes in `rounded` keep their rounding. Without `both`, only the search is built."""
 
     def __init__(
         self,
@@ -89,9 +34,10 @@ class Sides:
         mode: FloatMode | None = None,
         over_reals: bool = False,
         rounded: Collection[Expression] = (),
+        both: bool = True,
     ) -> None:
         self.rule, self.sizes, self._grants, self._rounded = rule, sizes, grants, rounded
-        self._shape = shape_of(rule)
+        self._shape = widest_shape(rule)
         self.inputs: dict[str, list[Term]] = {}
         self.guarantees: dict[str, Term] = {}  # by the text of the condition or literal that gives each
         self.unmodelled: list[str] = []
@@ -102,13 +48,16 @@ class Sides:
         self._undefined_inputs: list[Term] = []
         made: dict[object, Term] = {}
         mode = mode if rule.dialect.has(Feature.FLOAT_MODES) else DEFAULT_MODE
-        self.machine = _OverReals(rule.dialect, OUTSIDE_DOMAIN) if over_reals else _Chooser(rule.dialect, mode, made)
+        self.machine = OverReals(rule.dialect, made, True) if over_reals else Chooser(rule.dialect, mode, made)
         self.search = self._build(rule.search, self.machine, Type("uint"))
         self._assume_guards()
-        other = _OverReals(rule.dialect, "undefined {}") if over_reals else _Chooser(rule.dialect, mode, made)
-        self.replace = self._build(rule.replace, other, Type("uint"))
         self.premise = logic.all_of(self.guarantees.values())
-        self.search_choices = [*getattr(self.machine, "choices", ()), *core.variables(*self._undefined_inputs)]
+        if not both:
+            return
+        other = OverReals(rule.dialect, made, False) if over_reals else Chooser(rule.dialect, mode, made)
+        self.replace = self._build(rule.replace, other, Type("uint"))
+        self.search_choices = [*self.machine.choices, *core.variables(*self._undefined_inputs)]
+        self.replace_choices = list(other.choices)
 
     @property
     def computes_floats(self) -> bool:
@@ -158,6 +107,9 @@ class Sides:
         else:
             built = Built(node, [self._constant(node, machine) for _ in self._shape.lanes[node]])
         built.read_as = kind.base
+        if kind.base == "bool" and machine is self.machine:
+            canonical = logic.all_of(producer_premise("bool", x) for x in built.lanes)
+            self._assume(f"{source_text(node)} is a boolean", canonical)
         return built
 
     def _constant(self, node: Constant, machine: Machine) -> Term:
@@ -165,10 +117,7 @@ class Sides:
         if not isinstance(node.value, float):
             return bv.const(-1 if node.value is True else node.value, width)
         sort = FLOATS[width]
-        if machine.over_reals:
-            value = fp.literal(node.value, sort)
-        else:
-            value = fp.const(node.value, sort)
+        value = (fp.literal if machine.over_reals else fp.const)(node.value, sort)
         if machine is self.machine:
             matches = soft.decode(sort, soft.encode(sort, node.value)) == node.value
             self._assume(f"no {width}-bit constant equals {node.value!r}", logic.truth(matches))
@@ -177,14 +126,14 @@ class Sides:
         return fp.to_bits(value)
 
     def _opaque_value(self, label: str, sort: Sort, key: object) -> Term:
-        return self._opaque.setdefault(key, _free(f"{label} {len(self._opaque)}", sort))
+        return self._opaque.setdefault(key, free_value(f"{label} {len(self._opaque)}", sort))
 
     def _variable(self, node: Variable, machine: Machine, kind: Type) -> list[Term]:
         first = node.name not in self.inputs
         if first:
             # Named by position, so that rules which differ only in names share their queries.
             sort, count = core.bits(self.sizes[node.size_class]), self._shape.variables[node.name]
-            self.inputs[node.name] = [_free(f"input {len(self.inputs)}.{lane}", sort) for lane in range(count)]
+            self.inputs[node.name] = [free_value(f"input {len(self.inputs)}.{lane}", sort) for lane in range(count)]
         lanes = [self.inputs[node.name][lane] for lane in self._shape.lanes[node]]
         if machine is self.machine:
             self._read_as.setdefault(node.name, set()).add(
@@ -226,7 +175,7 @@ class Sides:
         if machine is self.machine:
             self._assume_of_expression(node, opcode, sources)
             if opcode.full_precision:
-                outcomes = self._medium_precision(built, opcode, size, outcomes)
+                outcomes = mediump.relaxed(machine, opcode, size, built, outcomes, self._shape.lanes[node])
         if machine.over_reals and opcode.output.base == "float":
             outcomes = [outcome._replace(bits=self._keep_rounding(node, outcome.bits, sources)) for outcome in outcomes]
         for lane in self._shape.lanes[node]:
@@ -249,35 +198,7 @@ class Sides:
         outcomes = apply(opcode, machine, size, operands, count, marks)
         if marks and selects(opcode):
             outcomes = [grant(machine, opcode.name, outcome.bits, marks) for outcome in outcomes]
-        narrowed = [source for source, kind in zip(sources, opcode.inputs, strict=True) if not kind.bits]
-        if opcode.output.bits and narrowed and all(source.unrounded for source in narrowed):
-            wide = [
-                source.unrounded if source.unrounded and not kind.bits else source.lanes
-                for source, kind in zip(sources, opcode.inputs, strict=True)
-            ]
-            seen = logic.TRUE if machine.over_reals else machine.choose("unrounded", BOOL, tuple(narrowed[0].lanes))
-            outcomes = [
-                Outcome(*[logic.ite(seen, x, y) for x, y in zip(unrounded, outcome, strict=True)])
-                for unrounded, outcome in zip(apply(opcode, machine, 32, wide, count, marks), outcomes, strict=True)
-            ]
-        return outcomes
-
-    def _medium_precision(self, built: Built, opcode: Opcode, size: int, outcomes: list[Outcome]) -> list[Outcome]:
-        assert opcode.full_precision is not None
-        full = opcodes_of(self.rule.dialect)[opcode.full_precision]
-        wide = apply(full, self.machine, size, [source.lanes for source in built.sources], len(outcomes))
-        built.unrounded = [wide[lane].bits for lane in self._shape.lanes[built.node]]
-        relaxed = []
-        for outcome, (bits, _) in zip(outcomes, wide, strict=True):
-            if opcode.output.base == "float":
-                x = fp.from_bits(bits)
-                beyond = fp.lt(fp.const(65504.0, x.sort), fp.abs_(x)) & fp.lt(fp.abs_(x), fp.const(math.inf, x.sort))
-            else:
-                beyond = bv.slt(bits, -0x8000) | bv.slt(0xFFFF, bits)
-            relaxed.append(
-                Outcome(self.machine.undefined(beyond, outcome.bits, (outcome.bits,)), outcome.undefined | beyond)
-            )
-        return relaxed
+        return mediump.seen_unrounded(machine, opcode, sources, outcomes, marks)
 
     def _keep_rounding(self, node: Expression, bits: Term, sources: list[Built]) -> Term:
         result = fp.from_bits(bits)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import threading
 import time
 from fractions import Fraction
 from functools import cache
@@ -11,10 +12,10 @@ from typing import Any
 from nirverify.prover.query import Answer
 from nirverify.terms import BOOL, FLOATS, Term
 from nirverify.terms.core import walk
+from nirverify.terms.encoding import without_floats
 from nirverify.terms.smtlib import script
 
-# z3 counts its own steps, which is the same on every run. This many take about a second.
-_Z3_STEPS_PER_SECOND = 4_000_000
+_POLL_SECONDS = 0.02
 
 
 @cache
@@ -61,10 +62,23 @@ def ask_z3(formula: Term, seconds: float) -> Answer:
 
     text, symbols = script(formula)
     solver = z3.Solver(ctx=z3.Context())  # a fresh context, so that earlier queries cannot sway this one
-    solver.set("rlimit", min(int(seconds * _Z3_STEPS_PER_SECOND), 2**32 - 1))
     solver.set("ctrl_c", False)
     solver.from_string(text)
-    status = solver.check()
+    deadline, finished = time.process_time() + seconds, threading.Event()
+
+    # z3's own timeout goes by the clock, and its step limit does not bound its time.
+    def interrupt_when_due() -> None:
+        while not finished.wait(_POLL_SECONDS):
+            if time.process_time() > deadline:
+                solver.interrupt()
+
+    watcher = threading.Thread(target=interrupt_when_due, daemon=True)
+    watcher.start()
+    try:
+        status = solver.check()
+    finally:
+        finished.set()
+        watcher.join()
     if status != z3.sat:
         return Answer("unsat" if status == z3.unsat else "unknown", "z3")
     model = solver.model()
@@ -72,4 +86,7 @@ def ask_z3(formula: Term, seconds: float) -> Answer:
 
 
 def ask_solver(formula: Term, seconds: float) -> Answer:
+    formula = without_floats(formula)
+    if formula.is_const:
+        return Answer("sat" if formula.value else "unsat", "normal form")
     return (ask_bitwuzla if bitwuzla_takes(formula) else ask_z3)(formula, seconds)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from nirverify.errors import InternalError
+from nirverify.prover.built import Built, subtrees
 from nirverify.prover.query import Model
 from nirverify.prover.results import Counterexample, Trace, Value
-from nirverify.prover.sides import Built, Sides, subtrees
+from nirverify.prover.sides import Sides
 from nirverify.rules.text import source_text
 from nirverify.rules.tree import Constant, Expression, Variable
 from nirverify.semantics.machine import FLUSHES, TOWARD_ZERO, FloatMode
@@ -75,6 +76,11 @@ def counterexample(sides: Sides, model: Model, remark: str | None = None) -> Cou
         name: Value(lanes[0].width, tuple(values[x] for x in lanes), types.get(name, "uint"))
         for name, lanes in sides.inputs.items()
     }
+    unchosen = {term: value for term, value in model.items() if term in needed or term not in sides.replace_choices}
+    if trace(sides.replace, unchosen).value.bits != replace.value.bits:
+        remark = (
+            "the replacement makes a choice that NIR leaves open (a NaN's bits, a zero's sign, an undefined result)"
+        )
     if assumed := sorted({term.value for term in model if term.op == "fp.hardware"}):
         remark = f"this needs hardware whose {' and '.join(assumed)} differs from the constant folder's, as NIR allows"
     return Counterexample(sides.sizes, str(mode_of(model)), inputs, search, replace, remark)

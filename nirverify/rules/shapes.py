@@ -1,10 +1,8 @@
-"""How many components each node of a rule has, as nir_search.c counts them.
-
-The root has one component, unless its opcode fixes another number.
-"""
+"""How many components each node of a rule has, as nir_search.c counts them."""
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from nirverify.rules.grammar import COMPONENT_LETTERS
@@ -22,7 +20,8 @@ class Shape(NamedTuple):
     overread: str | None  # where the replacement reads a component that does not exist
 
 
-def shape_of(rule: Rule) -> Shape:
+def shape_of(rule: Rule, root: int = 1) -> Shape:
+    """`root` is the number of components of the instruction that matches, unless its opcode fixes that."""
     signatures = signatures_of(rule.dialect)
     variables: dict[str, int] = {}
     lanes: dict[Node, tuple[int, ...]] = {}
@@ -58,7 +57,31 @@ def shape_of(rule: Rule) -> Shape:
         elif isinstance(node, Expression):
             read_expression(node, count, searching)
 
-    root = signatures[rule.search.opcode].output.components or 1
+    root = signatures[rule.search.opcode].output.components or root
     read(rule.search, root, True)
     read(rule.replace, root, False)
     return Shape(root, variables, lanes, computed, faults.get(True), faults.get(False))
+
+
+@lru_cache(maxsize=8)
+def widest_shape(rule: Rule) -> Shape:
+    """A shape that shows whatever a vector instruction could: one component, unless its lanes can differ in kind.
+
+    They do where the search reads an opcode of a fixed size lane by lane, or the replacement swizzles such a read.
+    A replacement that cannot give more than one component is taken to be meant for scalar code.
+    """
+    scalar = shape_of(rule)
+    signatures = signatures_of(rule.dialect)
+    lane_by_lane: list[Node] = [rule.search, rule.replace]
+    counts = []
+    for node in lane_by_lane:
+        if isinstance(node, Expression):
+            output, inputs, _ = signatures[node.opcode]
+            counts += [output.components] * (output.components > 0 and node.swizzle is None)
+            lane_by_lane += [source for kind, source in zip(inputs, node.sources, strict=True) if not kind.components]
+        elif isinstance(node, Variable) and node.swizzle and scalar.variables[node.name] == 1:
+            counts.append(2)
+    if min(counts, default=1) == 1:
+        return scalar
+    wide = shape_of(rule, min(counts))
+    return scalar if wide.mismatch or wide.overread else wide

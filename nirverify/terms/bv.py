@@ -71,6 +71,9 @@ def _bitwise(op: str, neutral: int) -> Callable[[Term, Term], Term]:
             return a
         if op != "bv.xor" and (a is b or _is(b, ~neutral)):
             return b
+        for mask, x in ((a, b), (b, a)) if a.width > 1 else ():
+            if selects_constants(mask) and all(_is(arm, 0) or _is(arm, -1) for arm in mask.args[1:]):
+                return ite(mask.args[0], build(x, mask.args[1]), build(x, mask.args[2]))
         if a.width == 1 and b.op != "const":
             return from_bool(BUILDERS["bool" + op[2:]](eq(a, 1), eq(b, 1)), 1)
         return _make(op, a.sort, a, b)
@@ -87,7 +90,21 @@ def _shift(op: str) -> Callable[[Term | int, Term | int], Term]:
 
 
 def _division(op: str) -> Callable[[Term, Term | int], Term]:
-    return lambda a, b: _make(op, a.sort, *_pair(a, b))
+    def build(a: Term, b: Term | int) -> Term:
+        a, b = _pair(a, b)
+        negative = op in ("bv.sdiv", "bv.srem") and b.op == "const" and bool(b.value >> b.width - 1)
+        size = (-b if negative else b).value if b.op == "const" and a.op != "const" else 0
+        if size.bit_count() != 1:
+            return _make(op, a.sort, a, b)
+        # By a power of two, division is a shift or a mask of the magnitude.
+        below_zero = slt(a, 0) if op in ("bv.sdiv", "bv.srem") else FALSE
+        magnitude = ite(below_zero, -a, a)
+        if op in ("bv.urem", "bv.srem"):
+            return ite(below_zero, -(magnitude & size - 1), magnitude & size - 1)
+        quotient = lshr(magnitude, size.bit_length() - 1)
+        return ite(not_(below_zero) if negative else below_zero, -quotient, quotient)
+
+    return build
 
 
 def _comparison(op: str) -> Callable[[Term | int, Term | int], Term]:

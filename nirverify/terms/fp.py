@@ -119,10 +119,14 @@ def flush(enabled: Term, x: Term) -> Term:
     return make("fp.flush", _same_format(x), enabled, x)
 
 
-def _rounded(op: str, sort: Sort, mode: Term, *operands: Term, value: object = None) -> Term:
-    if mode.op == "ite" and all(x.op == "const" for x in operands):
-        return _arms(lambda arm: _rounded(op, sort, arm, *operands, value=value), mode)
-    return make(op, sort, mode, *operands, value=value)
+def _rounded(op: str, sort: Sort, *args: Term, value: object = None) -> Term:
+    """Folds through selections of constants, the rounding mode among them."""
+    unknown = [x for x in args if x.op != "const"]
+    if not unknown or not all(map(selects_constants, unknown)):
+        return make(op, sort, *args, value=value)
+    condition = unknown[-1].args[0]
+    cases = ([x.args[arm] if x.op == "ite" and x.args[0] is condition else x for x in args] for arm in (1, 2))
+    return ite(condition, *[_rounded(op, sort, *case, value=value) for case in cases])
 
 
 def _without_sign(x: Term) -> tuple[bool, Term]:
@@ -217,6 +221,8 @@ def to_integer(x: Term, width: int, signed: bool) -> Term:
     """Truncated toward zero. Out of range, a solver may assume any value: guard the call."""
     if selects_constants(x):
         return _arms(lambda arm: to_integer(arm, width, signed), x)
+    if x.op == "fp.integral" and x.args[0] is RTZ:
+        return to_integer(x.args[1], width, signed)
     return make("fp.to_integer", bits(width), x, value=(width, signed))
 
 

@@ -193,6 +193,10 @@ def decode(x: Term, sort: Sort) -> Term:
 
 def encode(x: Term, sort: Sort) -> Term:
     """The bits of the nearest float."""
+    if x.op == "real.quantize" and x.value == (sort, "rne"):
+        x = x.args[0]
+    if x.op == "ite":
+        return ite(x.args[0], encode(x.args[1], sort), encode(x.args[2], sort))
     return make("real.encode", bits(sort.width), x, value=sort)
 
 

@@ -47,7 +47,6 @@ _RENAMED = {
     "real.mul": "*",
     "real.neg": "-",
     "real.lt": "<",
-    "real.is_whole": "is_int",
 }
 
 
@@ -64,6 +63,7 @@ _SPELLED_OUT: dict[str, Callable[..., str]] = {
     "fp.from_integer": lambda t, mode, x: f"({_to_fp(t.sort, '' if t.value[1] else '_unsigned')} {mode} {x})",
     "fp.to_integer": lambda t, x: f"((_ fp.to_{'s' if t.value[1] else 'u'}bv {t.width}) RTZ {x})",
     "fp.flush": _flush,
+    "real.whole_part": lambda t, x: f"(to_real (to_int {x}))",
 }
 
 

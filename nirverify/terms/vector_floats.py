@@ -15,10 +15,12 @@ BIT_TYPES = {16: np.uint16, 32: np.uint32, 64: np.uint64}
 NO_ERROR = np.zeros(1)
 
 
+@np.errstate(invalid="ignore")  # widening a signalling NaN
 def from_bits(bits: Lanes, width: int) -> Lanes:
     return bits.astype(BIT_TYPES[width]).view(FLOAT_TYPES[width]).astype(np.float64)
 
 
+@np.errstate(over="ignore")
 def to_bits(x: Lanes, width: int) -> Lanes:
     return np.where(np.isnan(x), np.nan, x).astype(FLOAT_TYPES[width]).view(BIT_TYPES[width]).astype(np.uint64)
 

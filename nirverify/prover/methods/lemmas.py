@@ -55,10 +55,7 @@ def _fused(r: Term, mode: Term, a: Term, b: Term, c: Term) -> Iterator[Term]:
 
 
 def _either_order(same: Callable[[Term, Term], Term], one: Term, other: Term) -> Term:
-    (a, b), (c, d) = (
-        one.args[-2:] if one.op != "fp.fma" else one.args[1:3],
-        other.args[-2:] if one.op != "fp.fma" else other.args[1:3],
-    )
+    (a, b), (c, d) = (term.args[1:3] if term.sort.kind == "fp" else term.args for term in (one, other))
     return (same(a, c) & same(b, d)) | (same(a, d) & same(b, c))
 
 
@@ -91,8 +88,24 @@ def _integer_product(r: Term, a: Term, b: Term) -> Iterator[Term]:
     yield eq(bv.bit(r, 0), bv.bit(a, 0) & bv.bit(b, 0))
 
 
+def _two_integer_products(r: Term, s: Term) -> Iterator[Term]:
+    if r.sort == s.sort:
+        yield implies(_either_order(eq, r, s), eq(r, s))
+
+
 def _congruence(r: Term, s: Term) -> Iterator[Term]:
     yield implies(all_of(map(eq, r.args, s.args)), eq(r, s))
+
+
+def _two_divisions(r: Term, s: Term) -> Iterator[Term]:
+    """Extending both operands leaves the low bits of the result alone."""
+    narrow, wide = sorted((r, s), key=lambda term: term.width)
+    extended = [bv.resize(x, wide.width, signed=r.op.startswith("bv.s")) for x in narrow.args]
+    yield implies(all_of(map(eq, extended, wide.args)), eq(narrow, bv.resize(wide, narrow.width)))
+
+
+def _remainder(r: Term, a: Term, b: Term) -> Iterator[Term]:
+    yield bv.ule(r, a) & (eq(b, 0) | bv.ult(r, b)) & implies(bv.ult(a, b), eq(r, a))
 
 
 def _nothing(*terms: Term) -> Iterator[Term]:
@@ -107,8 +120,9 @@ LEMMAS: dict[str, tuple[Lemmas, Lemmas]] = {
     "fp.fma": (_fused, _two_fused),
     "fp.div": (_nothing, _congruence),
     "fp.hardware": (lambda r, *operands: iter([hardware.facts(r)]), lambda r, s: iter([hardware.relation(r, s)])),
-    "bv.mul": (_integer_product, lambda r, s: iter([implies(_either_order(eq, r, s), eq(r, s))])),
-    **dict.fromkeys(("bv.udiv", "bv.urem", "bv.sdiv", "bv.srem"), (_nothing, _congruence)),
+    "bv.mul": (_integer_product, _two_integer_products),
+    "bv.urem": (_remainder, _two_divisions),
+    **dict.fromkeys(("bv.udiv", "bv.sdiv", "bv.srem"), (_nothing, _two_divisions)),
 }
 """By operator: the facts about one application, given it and its operands, and those about two in the same mode.
 

@@ -39,10 +39,6 @@ def _magnitude(x: Term) -> Term:
     return ite(_less(x, ZERO), intern("real.neg", REAL, (x,)), x)
 
 
-def _whole(x: Term) -> Term:
-    return intern("real.is_whole", BOOL, (x,))
-
-
 def _range(width: int, signed: bool) -> tuple[Term, Term]:
     low = -(1 << width - 1) if signed else 0
     return real.const(low), real.const(low + (1 << width) - 1)
@@ -53,8 +49,21 @@ def _within(x: Term, low: Term, high: Term) -> Term:
 
 
 def _integer(t: Term, r: Term, x: Term) -> Term:
-    sign = logic.eq(_less(r, ZERO), bv.slt(x, 0) if t.value else logic.FALSE)
-    return _within(r, *_range(x.width, t.value)) & sign & logic.eq(logic.eq(r, ZERO), logic.eq(x, 0))
+    """Its range and sign, and that no other integer comes within 1 of zero or of either end."""
+    low, high = _range(x.width, t.value)
+    points = (
+        ite(logic.eq(x, int(k.value)), logic.eq(r, k), _at_most(r, k - ONE) | _at_most(k + ONE, r))
+        for k in (low, ZERO, high)
+    )
+    return _within(r, low, high) & logic.eq(_less(r, ZERO), bv.slt(x, 0) & logic.truth(t.value)) & logic.all_of(points)
+
+
+def _no_fraction_near_zero(x: Term) -> Term:
+    return logic.all_of(_at_most(x, real.const(k)) | _at_most(real.const(k + 1), x) for k in range(-2, 2))
+
+
+def _floor(t: Term, r: Term, x: Term) -> Term:
+    return logic.eq(r, intern("real.whole_part", REAL, (x,))) & _no_fraction_near_zero(r)
 
 
 def _rounding(t: Term, r: Term, x: Term) -> Term:
@@ -70,7 +79,7 @@ _FACTS: dict[str, Callable[[Term, Term, Term], Term]] = {
     "real.exp2": lambda t, r, x: _less(ZERO, r) & _same_order(x, ZERO, r, ONE),
     "real.log2": lambda t, r, x: logic.eq(x, ZERO) | _same_order(_magnitude(x), ONE, r, ZERO),
     "real.sin": lambda t, r, x: _within(r, -ONE, ONE) & implies(logic.eq(x, ZERO), logic.eq(r, ZERO)),
-    "real.floor": lambda t, r, x: _whole(r) & _at_most(r, x) & _less(x, _sum(r, ONE)),
+    "real.floor": _floor,
     "real.from_bv": _integer,
     "real.quantize": _rounding,
     "real.decode": lambda t, r, x: logic.TRUE,
@@ -98,6 +107,10 @@ def _relations(one: _Call, other: _Call) -> Iterator[Term]:
         yield _same_order(x, y, r, s)
     elif t.op == "real.log2":
         yield logic.eq(x, ZERO) | logic.eq(y, ZERO) | _same_order(_magnitude(x), _magnitude(y), r, s)
+    elif t.op == "real.floor":
+        # z3 can search for ever among unbounded integers, so it is told where two of them cannot lie.
+        for m, n in ((1, 1), (1, -1), (1, 2), (1, -2), (2, 1), (2, -1)):
+            yield _no_fraction_near_zero(_sum(_product(real.const(m), r), _product(real.const(n), s)))
     elif t.op == "real.quantize":
         yield implies(_less(x, y), _at_most(r, s)) & implies(_less(y, x), _at_most(s, r))
     elif t.op == "real.from_bv":

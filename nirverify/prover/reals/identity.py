@@ -8,6 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from nirverify.prover.built import subtrees
 from nirverify.prover.ladder import guarded
 from nirverify.prover.marks import Grants
 from nirverify.prover.obligation import Obligation, arms
@@ -15,7 +16,7 @@ from nirverify.prover.query import Answer, Model
 from nirverify.prover.reals.axioms import Axiomatised
 from nirverify.prover.reals.reading import Reading
 from nirverify.prover.sampling import LANES, sample
-from nirverify.prover.sides import Sides, subtrees
+from nirverify.prover.sides import Sides
 from nirverify.prover.solvers import ask_z3
 from nirverify.rules.tree import Expression, Rule, Sizes
 from nirverify.semantics.machine import DEFAULT_MODE
@@ -27,6 +28,7 @@ from nirverify.terms.polynomial import TooLarge
 from nirverify.terms.smtlib import script
 from nirverify.terms.vector import evaluate_lanes
 
+NO_DOMAIN, BEYOND_SCOPE = "no domain", "beyond scope"  # the `method` of a refusal that comes without a model
 _MOST_TRIALS = 120
 _MOST_ROUNDED_SETS = 32
 
@@ -121,11 +123,20 @@ def _decide(failure: Term, sides: Sides, specials: bool, seconds: float) -> Answ
     return Answer("unknown", "reals")
 
 
+def _has_a_domain(sides: Sides, seconds: float) -> bool:
+    """Whether any finite input matches and counts. An identity that holds of no number says nothing."""
+    reading = Reading(specials=False)
+    inside = [~reading.outside_domain(x) for x in sides.search.lanes]
+    return _solve(reading.formula(sides.premise) & logic.all_of(inside), seconds).status == "sat"
+
+
 def over_reals(rule: Rule, sizes: Sizes, seconds: float, freed: Collection[Expression] | None = None) -> Answer:
     """unsat if the rule is an identity when the `freed` nodes of its search, by default all, do not round."""
     try:
         sides = Sides(rule, sizes, {}, over_reals=True)
         answer = _decide(_failure(sides, specials=False), sides, False, seconds)
+        if answer.status == "unsat" and not _has_a_domain(sides, seconds):
+            return Answer("sat", NO_DOMAIN)
         searched = {part.node for part in subtrees(sides.search)}
         kept = [node for node in sides.rounding_nodes if freed is not None and node in searched and node not in freed]
         if answer.status != "unsat" or not kept:
@@ -139,7 +150,7 @@ def over_reals(rule: Rule, sizes: Sizes, seconds: float, freed: Collection[Expre
             partly = Sides(rule, sizes, {}, over_reals=True, rounded={*kept, *chosen})
             if _solve(_failure(partly, specials=False), seconds / 20).status == "unsat":
                 return answer
-        return Answer("sat", "scope")
+        return Answer("sat", BEYOND_SCOPE)
     except TooLarge:
         return Answer("unknown", "reals")
 

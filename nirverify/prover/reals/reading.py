@@ -7,9 +7,9 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
+from nirverify.prover.machines import OUTSIDE_DOMAIN
 from nirverify.prover.reals import extended
 from nirverify.prover.reals.extended import Number
-from nirverify.prover.sides import OUTSIDE_DOMAIN
 from nirverify.terms import Term, bv, fp, logic, real
 from nirverify.terms import softfloat as soft
 from nirverify.terms.core import rebuild, walk

@@ -35,6 +35,8 @@ def _fits(x: Term, width: int, signed: bool, once_truncated: bool) -> Term:
 
 def truncate(call: Call, x: Term, width: int, signed: bool) -> Term:
     """Through 2025 this is C's cast, which takes whatever fits once truncated, such as -0.5 for an unsigned result."""
+    if call.machine.over_reals:  # a half cannot hold the bounds, but a real number can pass them
+        x = fp.convert(fp.RNE, x, FLOATS[64])
     fits = _fits(x, width, signed, not call.dialect.has(Feature.RANGE_BEFORE_TRUNCATION))
     call.undefined_if(~fits)
     return ite(fits, fp.to_integer(x, width, signed), bv.const(0, width))

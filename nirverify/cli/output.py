@@ -1,0 +1,40 @@
+"""The options and the last step of every command that ends in a report."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+import click
+
+from nirverify.cli.options import Command
+from nirverify.report.document import exit_status
+from nirverify.report.formats import FORMATS, parse_spec, write_reports
+from nirverify.report.terminal import print_report
+
+Reports = Sequence[tuple[str, Path]]
+
+
+def output_options(command: Command) -> Command:
+    """Passes `form` and `reports`."""
+    command = click.option(
+        "--report",
+        "reports",
+        metavar="KIND=PATH",
+        multiple=True,
+        callback=lambda context, option, texts: [parse_spec(text) for text in texts],
+        help=f"Also write a report: {', '.join(FORMATS)}. May be repeated.",
+    )(command)
+    kinds = click.Choice(["text", "json"])
+    return click.option("--format", "form", type=kinds, default="text", help="What to print.")(command)
+
+
+def finish(report: Any, form: str, reports: Reports, verbose: bool = False) -> NoReturn:
+    if form == "json":
+        click.echo(FORMATS["json"](report), nl=False)
+    else:
+        print_report(report, verbose)
+    write_reports(reports, report)
+    sys.exit(exit_status(report))

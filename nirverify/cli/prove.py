@@ -1,0 +1,28 @@
+"""`nirverify prove`."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+import click
+
+from nirverify.cli.options import era_options, timeout_option
+from nirverify.cli.output import Reports, finish, output_options
+from nirverify.loading import choose_dialect
+from nirverify.prover.api import Settings, judge_rules
+from nirverify.prover.results import Run
+from nirverify.report.document import document
+from nirverify.rules.parse import parse_text
+
+
+@click.command("prove", context_settings={"ignore_unknown_options": True})
+@click.argument("rule")
+@era_options
+@timeout_option
+@output_options
+def command(rule: str, mesa: Path | None, dialect: str | None, timeout: float, form: str, reports: Reports) -> None:
+    """Give one pasted tuple its verdict. A RULE of - is read from standard input."""
+    parsed = parse_text(sys.stdin.read() if rule == "-" else rule, choose_dialect(dialect, mesa, None))
+    results = judge_rules([parsed], Settings(jobs=1, timeout=timeout))
+    finish(document(Run(tuple(results))), form, reports, verbose=True)
