@@ -112,6 +112,13 @@ def _r300_kills(x: Term) -> Term:
     return fp.lt(fp.const(0.0, x.sort), x)
 
 
+R300_OBSERVERS = {
+    "r300_is_only_used_as_float": _as_float(lambda x: x),
+    "is_only_used_by_load_ubo_vec4": _as_float(_r300_address),
+    "is_only_used_by_terminate_if": _as_float(_r300_kills),
+}
+
+
 @cache
 def expression_conditions(dialect: Dialect) -> Mapping[str, ExpressionCondition]:
     observers = {
@@ -119,9 +126,7 @@ def expression_conditions(dialect: Dialect) -> Mapping[str, ExpressionCondition]
         "only_lower_16_bits_used": _low_bits(16),
         "is_only_used_as_float": _as_float(lambda x: x),
         "is_only_used_as_float_nsz": _as_float(_unsigned_zero),
-        "r300_is_only_used_as_float": _as_float(lambda x: x),
-        "is_only_used_by_load_ubo_vec4": _as_float(_r300_address),
-        "is_only_used_by_terminate_if": _as_float(_r300_kills),
+        **R300_OBSERVERS,
     }
     conditions = [
         *[ExpressionCondition(name) for name in _USES],

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from functools import partial
 
 from nirverify.semantics.condition import Operand, VariableCondition
-from nirverify.semantics.dialect import Dialect, Feature, Version
+from nirverify.semantics.dialect import Dialect, Version
 from nirverify.semantics.machine import Machine
+from nirverify.semantics.range_conditions import FLOAT_CLASSES
 from nirverify.terms import FLOATS, Term, bv, fp, logic
 
 Premise = Callable[[Machine, Operand], Term]
@@ -15,6 +16,8 @@ Premise = Callable[[Machine, Operand], Term]
 INT_MIN_EXCLUDED: Version = (21, 3)  # from is_neg_power_of_two
 WIDE_HALVES: Version = (23, 0)  # the masks of is_*_half_zero were 32-bit, and tested nothing at 64 bits
 ONE_SIGNEDNESS: Version = (24, 2)  # is_16_bits wants all components int16, or all uint16
+KNOWN_LOW_ZEROS: Version = (26, 0)  # is_unsigned_multiple_of_* take any source
+ZERO_EXTENDED: Version = (26, 1)  # by is_16_bits
 
 
 def is_float(test: Callable[[Term], Term], x: Term) -> Term:
@@ -65,7 +68,7 @@ def _half(dialect: Dialect, upper: bool, fill: int, x: Term) -> Term:
 
 
 def _fits_16_bits(scale: int, machine: Machine, operand: Operand) -> Term:
-    sign_extended = not machine.dialect.has(Feature.FP_MATH_CTRL)
+    sign_extended = machine.dialect.version < ZERO_EXTENDED
     values = [bv.resize(x, 64, sign_extended) * scale for x in operand.components]
     if machine.dialect.version < ONE_SIGNEDNESS:
         return logic.all_of(bv.ult(x + 0x8000, 0x18000) for x in values)
@@ -128,8 +131,8 @@ def constant_conditions(dialect: Dialect) -> list[VariableCondition]:
         "is_negative_zero": _each_float(lambda x: fp.is_zero(x) & fp.is_negative(x)),
         "is_representable_as_f16": _each_float(_is_half),
     }
-    analysed = dialect.has(Feature.FP_MATH_CTRL)  # from then on an analysis decides the rest, for any source
-    if not analysed:
+    analysed = dialect.version >= KNOWN_LOW_ZEROS
+    if dialect.version < FLOAT_CLASSES:
         premises["is_zero_to_one"] = _each_float(partial(_between_0_and_1, fp.le), "float")
         premises["is_gt_0_and_lt_1"] = _each_float(partial(_between_0_and_1, fp.lt), "float")
     return [

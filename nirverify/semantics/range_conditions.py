@@ -6,11 +6,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from nirverify.semantics.condition import Operand, VariableCondition
-from nirverify.semantics.dialect import Dialect, Feature
+from nirverify.semantics.dialect import Dialect, Version
 from nirverify.semantics.machine import Machine
 from nirverify.terms import FLOATS, Term, bv, fp, logic
 
 Test = Callable[[Term], Term]
+
+FLOAT_CLASSES: Version = (26, 1)  # the analysis reads every value as a float, and takes over two tests of constants
 
 
 def _anything(x: Term) -> Term:
@@ -94,7 +96,7 @@ _RANGES = {
 
 def _premise(tests: _Range) -> Callable[[Machine, Operand], Term]:
     def holds(machine: Machine, base_type: str, x: Term) -> Term:
-        if base_type != "float" and not machine.dialect.has(Feature.FP_MATH_CTRL):
+        if base_type != "float" and machine.dialect.version < FLOAT_CLASSES:
             return (tests.unsigned if base_type == "uint" else tests.signed)(x)
         if x.width not in FLOATS:
             return logic.TRUE
@@ -105,5 +107,5 @@ def _premise(tests: _Range) -> Callable[[Machine, Operand], Term]:
 
 
 def range_conditions(dialect: Dialect) -> list[VariableCondition]:
-    of_constants = () if dialect.has(Feature.FP_MATH_CTRL) else ("is_zero_to_one", "is_gt_0_and_lt_1")
+    of_constants = () if dialect.version >= FLOAT_CLASSES else ("is_zero_to_one", "is_gt_0_and_lt_1")
     return [VariableCondition(name, _premise(tests)) for name, tests in _RANGES.items() if name not in of_constants]

@@ -120,6 +120,13 @@ def _shifted(shift: Callable[[Term, Term | int], Term], name: str, x: Term, coun
     return shift(x, count)
 
 
+def _resized(x: Term, width: int, signed: bool) -> Term:
+    """A field that is shifted down and cut out becomes an extraction, which terms can join again."""
+    if x.op in ("bv.lshr", "bv.ashr") and x.args[1].is_const and x.args[1].value + width <= x.width:
+        return bv.extract(x.args[0], x.args[1].value + width - 1, x.args[1].value)
+    return bv.resize(x, width, signed)
+
+
 class Arithmetic:
     """Evaluates operators on the paths where `reach` holds, and gathers in `undefined` where C gives no result."""
 
@@ -151,7 +158,7 @@ class Arithmetic:
             return Value(self.to_float(value, kind.width), kind)
         if value.type.base == "float":
             return Value(self._truncate(value.term, kind), kind)
-        return Value(bv.resize(value.term, kind.width, value.type.base == "int"), kind)
+        return Value(_resized(value.term, kind.width, value.type.base == "int"), kind)
 
     def _truncate(self, x: Term, kind: CType) -> Term:
         signed = kind.base == "int"
@@ -183,6 +190,9 @@ class Arithmetic:
         if op in _WRAPPING:
             return Value(_WRAPPING[op](a, b), kind)
         self.undefined_if(logic.eq(b, 0))
+        if left.type == right.type and (left.type.base == "uint" or (left.type.base, op) == ("int", "%")):
+            # Promotion cannot change this result, and solvers do far better without it.
+            return self.convert(Value(_DIVISIONS[op, left.type.base](left.term, right.term), left.type), kind)
         return Value(_DIVISIONS[op, kind.base](a, b), kind)
 
     def _shift(self, op: str, left: Value, right: Value) -> Value:

@@ -19,7 +19,7 @@ from nirverify.terms import FLOATS, Term, bv, core, fp, logic
 
 _INT64_FLAGS = """imul64 isign64 divmod64 imul_high64 bcsel64 icmp64 iadd64 iabs64 ineg64 logic64 minmax64 shift64
     imul_2x32_64 extract64 ufind_msb64 bit_count64 subgroup_shuffle64 scan_reduce_bitwise64 scan_reduce_iadd64
-    vote_ieq64 usub_sat64 iadd_sat64 find_lsb64 conv64 uadd_sat64 iadd3_64"""
+    vote_ieq64 usub_sat64 iadd_sat64 find_lsb64 conv64 uadd_sat64 iadd3_64 bitfield_reverse64 bitfield_extract64"""
 _DOUBLE_FLAGS = """drcp dsqrt drsq dtrunc dfloor dceil dfract dround_even dmod dsub ddiv dsign dminmax dsat
     fp64_full_software"""
 _STAGES = "VERTEX TESS_CTRL TESS_EVAL GEOMETRY FRAGMENT COMPUTE TASK MESH"

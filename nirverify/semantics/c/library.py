@@ -68,11 +68,7 @@ def _bit_count(x: Term) -> Term:
     return sum((bv.resize(bv.extract(x, index, index), 32) for index in range(x.width)), bv.const(0, 32))
 
 
-def _copy_sign(x: Term, sign: Term) -> Term:
-    return logic.ite(fp.is_negative(sign), -fp.abs_(x), fp.abs_(x))
-
-
-def _for_both_floats(name: str, count: int, function: Callable[..., Term]) -> dict[str, Primitive]:
+def for_both_floats(name: str, count: int, function: Callable[..., Term]) -> dict[str, Primitive]:
     return {
         name: Primitive(DOUBLE, (DOUBLE,) * count, function),
         name + "f": Primitive(FLOAT, (FLOAT,) * count, function),
@@ -89,12 +85,11 @@ PRIMITIVES: dict[str, Primitive] = {
     "_mesa_half_to_float": Primitive(
         FLOAT, (CType("uint", 16),), lambda x: fp.convert(fp.RNE, fp.from_bits(x), FLOATS[32])
     ),
-    **_for_both_floats("fabs", 1, fp.abs_),
-    **_for_both_floats("copysign", 2, _copy_sign),
-    **_for_both_floats("floor", 1, lambda x: fp.integral(fp.RTN, x)),
-    **_for_both_floats("ceil", 1, lambda x: fp.integral(fp.RTP, x)),
-    **_for_both_floats("trunc", 1, lambda x: fp.integral(fp.RTZ, x)),
-    **_for_both_floats("_mesa_roundeven", 1, lambda x: fp.integral(fp.RNE, x)),
+    **for_both_floats("fabs", 1, fp.abs_),
+    **for_both_floats("floor", 1, lambda x: fp.integral(fp.RTN, x)),
+    **for_both_floats("ceil", 1, lambda x: fp.integral(fp.RTP, x)),
+    **for_both_floats("trunc", 1, lambda x: fp.integral(fp.RTZ, x)),
+    **for_both_floats("_mesa_roundeven", 1, lambda x: fp.integral(fp.RNE, x)),
 }
 
 
@@ -143,6 +138,7 @@ _HELPERS = {
     "BITFIELD_RANGE(first, count)": "~BITFIELD_MASK(first) & BITFIELD_MASK(first + count)",
     "BITFIELD64_RANGE(first, count)": "~BITFIELD64_MASK(first) & BITFIELD64_MASK(first + count)",
     "uint64_t u_uintN_max(unsigned n)": "~0ull >> 64 - n",
+    "MAX_UINT_FOR_SIZE(n)": "u_uintN_max(n)",
     "int64_t u_intN_max(unsigned n)": "u_uintN_max(n) >> 1",
     "int64_t u_intN_min(unsigned n)": "~u_intN_max(n)",
     "int ffs(unsigned x)": "ffsll(x)",
@@ -186,6 +182,41 @@ _HELPERS = {
     "float _mesa_bfloat16_bits_to_float(uint16_t bits)": "uif(bits << 16)",
     "uint16_t _mesa_float_to_bfloat16_bits_rte(float x)": (
         "(isnan(x) ? fui(x) | 1 << 22 : fui(x) + 0x7fff + (fui(x) >> 16 & 1)) >> 16"
+    ),
+    "float _mesa_unorm_to_float(unsigned x, n)": "x * (1 / (float)u_uintN_max(n))",
+    "float _mesa_snorm_to_float(int x, n)": "x > -u_intN_max(n) ? x * (1 / (float)u_intN_max(n)) : -1",
+    "power_of_two(int n)": "uid((uint64_t)(n + 1023) << 52)",
+    "float ldexpf(float x, int n)": "x * power_of_two(CLAMP(n, -400, 400))",
+    # A step down stops 53 bits short of the denormals, so that only the last product rounds.
+    "scaling_step(n)": "n > 1023 ? 1023 : n < -1022 ? -969 : 0",
+    "scaled_twice(x, n)": "x * power_of_two(scaling_step(n)) * power_of_two(CLAMP(n - scaling_step(n), -1022, 1023))",
+    "ldexp(double x, int n)": "scaled_twice(x * power_of_two(scaling_step(n)), n - scaling_step(n))",
+    "normal_bits(double x)": "dui(isnormal(x) ? x : x * power_of_two(54))",
+    "int frexp_exponent(double x)": (
+        "x && isfinite(x) ? (normal_bits(x) >> 52 & 2047) - (isnormal(x) ? 1022 : 1076) : 0"
+    ),
+    "frexp_significand(double x)": "x && isfinite(x) ? uid(normal_bits(x) & ~(2047ull << 52) | 1022ull << 52) : x",
+    "shifted_to_nearest(x, n)": "x + BITFIELD_MASK(n - 1) + (x >> n & 1) >> n",
+    "unsigned small_magnitude(float x, fraction, bias)": (
+        "fabsf(x) < uif(128 - bias << 23) ? (int)_mesa_roundevenf(fabsf(x) * uif(126 + bias + fraction << 23))"
+        " : shifted_to_nearest(fui(fabsf(x)) - (127 - bias << 23), 23 - fraction)"
+    ),
+    "uint8_t _mesa_float_to_e4m3fn(float x)": "fabsf(x) <= 464 ? fui(x) >> 24 & 128 | small_magnitude(x, 3, 7) : 255",
+    "uint8_t _mesa_float_to_e5m2(float x)": (
+        "isnan(x) ? 254 : fui(x) >> 24 & 128 | MIN2(small_magnitude(x, 2, 15), 124)"
+    ),
+    "limited(float x, limit)": "fabsf(x) > limit ? copysignf(limit, x) : x",
+    "_mesa_float_to_e4m3fn_sat(x)": "_mesa_float_to_e4m3fn(limited(x, 448))",
+    "_mesa_float_to_e5m2_sat(x)": "_mesa_float_to_e5m2(limited(x, 57344))",
+    "_mesa_e4m3fn_to_float(uint8_t x)": "~x & 127 ? 256 * _mesa_half_to_float((x & 128) << 8 | (x & 127) << 7) : NAN",
+    "_mesa_e5m2_to_float(uint8_t x)": "_mesa_half_to_float(x << 8)",
+    "unsigned_float(x, fraction)": (
+        "isnan(x) ? 31 << fraction | 1 : x <= 0 ? 0 : isinf(x) ? 31 << fraction"
+        " : MIN2(small_magnitude(x, fraction, 15), (31 << fraction) - 1)"
+    ),
+    "pack_32_to_r11g11b10_v3d(unsigned a, unsigned b)": (
+        "unsigned_float(_mesa_half_to_float(a), 6) | unsigned_float(_mesa_half_to_float(a >> 16), 6) << 11"
+        " | unsigned_float(_mesa_half_to_float(b), 5) << 22"
     ),
     "nir_const_value_for_raw_uint(uint64_t x, n)": "x & u_uintN_max(n)",
 }

@@ -1,0 +1,72 @@
+"""`nirverify audit`."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from nirverify.errors import InputError, Place
+
+if TYPE_CHECKING:
+    from nirverify.mesa.audit import Finding
+
+
+def _describe(finding: Finding) -> Iterator[str]:
+    definition, difference = finding.definition, finding.difference
+    yield f"{finding.status.value}: {definition.name}{finding.note and ': ' + finding.note}"
+    if difference:
+        yield f"    {f'at {difference.size} bits, ' if difference.size else ''}mode {difference.mode}"
+        yield "    " + ", ".join(f"{name} = {bits}" for name, bits in difference.inputs.items())
+        for label, result in (("model:", difference.ours), ("C:    ", difference.theirs)):
+            yield f"    {label} {' '.join(map(str, result)) if result else 'undefined'}"
+    if not definition.modelled_as:
+        yield "    check uses the tree's C" if definition.expression else "    check has no meaning for it"
+
+
+@click.command()
+@click.argument("mesa", type=click.Path(path_type=Path))
+@click.option("--opcode", "names", metavar="NAME", multiple=True, help="Audit only this opcode; may be repeated.")
+@click.option("--changed", is_flag=True, help="Prove only the definitions that were not audited before.")
+@click.option(
+    "--timeout", type=click.FloatRange(0, 1e6, min_open=True), default=10.0, help="Seconds for each query (default 10)."
+)
+@click.option("--fingerprints", is_flag=True, help="Print the lines that would record the new definitions as audited.")
+def command(mesa: Path, names: tuple[str, ...], changed: bool, timeout: float, fingerprints: bool) -> None:
+    """Compare the opcodes and condition functions of the checkout MESA with our model of them."""
+    from nirverify.mesa.audit import ALARMS, Audit, Status
+    from nirverify.mesa.recording import unrecorded
+    from nirverify.mesa.source import CONDITIONS, FOLDER, MATCHER, OPCODES, Source
+
+    audit = Audit(Source.read(mesa))
+    definitions = [definition for definition in audit.definitions if not names or definition.name in names]
+    for name in set(names) - {definition.name for definition in definitions}:
+        raise InputError(f"the tree has no opcode {name!r}", Place(str(mesa / OPCODES)))
+    if fingerprints:
+        for line in unrecorded(audit, definitions, timeout):
+            click.echo(line)
+        return
+
+    counts: Counter[Status] = Counter()
+    for definition in definitions:
+        finding = audit.examine(definition, timeout, trust_record=changed)
+        counts[finding.status] += 1
+        if finding.status != Status.PROVED and not (changed and finding.definition.modelled_as):
+            for line in _describe(finding):
+                click.echo(ascii(line)[1:-1].replace("\\'", "'"))
+    stale = [] if names else audit.changed_conditions()
+    for name in stale:
+        click.echo(f"differs: the condition {name} is not the function that we model\n    check has no meaning for it")
+    for path in (FOLDER, MATCHER, CONDITIONS):
+        if path not in audit.source.texts:
+            click.echo(f"missing: {path}, so it is taken to be as in Mesa {audit.era}")
+    summary = ", ".join(f"{counts[status]} {status.value}" for status in Status if counts[status])
+    click.echo(f"Mesa {audit.era}, {len(definitions)} opcodes{' (by the record)' * changed}: {summary}")
+    if not names:
+        present = sum(map(bool, audit.conditions.values()))
+        click.echo(f"{present} conditions on values: {present - len(stale)} as modelled, {len(stale)} changed")
+    sys.exit(1 if stale or any(counts[status] for status in ALARMS) else 0)
