@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from nirverify.prover.built import Built
 from nirverify.prover.results import Trace
-from nirverify.prover.sides import Built, Sides, subtrees
+from nirverify.prover.sides import Sides
 from nirverify.rules.sizes import resolve
 from nirverify.rules.tree import Expression, Variable
 from nirverify.semantics.conditions import variable_conditions
@@ -149,14 +151,17 @@ def operation_of(sides: Sides, part: Built) -> Operation:
     return operation
 
 
-def reachable(sides: Sides) -> Term:
-    """The inputs that a program can give the search: `abs` yields no -0, though `is_not_negative` admits it."""
-    return logic.all_of(
-        logic.eq(bv.lshr(x, x.width - 1), _SIGNS[part.node.condition])
-        for part in subtrees(sides.search)
-        if isinstance(part.node, Variable) and part.node.condition in _SIGNS
-        for x in part.lanes
-    )
+def limits(part: Built) -> Iterator[Term]:
+    """What a node must keep to, for a right driver to compute the same as we do."""
+    node = part.node
+    yield ~part.undefined
+    if isinstance(node, Variable) and node.condition in _SIGNS:
+        # `abs` yields no -0, though `is_not_negative` admits it.
+        yield from (logic.eq(bv.lshr(x, x.width - 1), _SIGNS[node.condition]) for x in part.lanes)
+    if isinstance(node, Expression) and node.opcode in ("fsin", "fcos"):
+        # Drivers lose all accuracy on large angles.
+        angles = map(fp.from_bits, part.sources[0].lanes)
+        yield from (fp.lt(fp.abs_(x), fp.const(math.pi, x.sort)) for x in angles)
 
 
 class Program:

@@ -8,13 +8,14 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
+from nirverify.prover.built import Built, subtrees
 from nirverify.prover.marks import FINE_MARKS, INEXACT_MARKS, expressions, grants
 from nirverify.prover.obligation import Obligation
 from nirverify.prover.query import Model
 from nirverify.prover.results import Counterexample, Result, Verdict
-from nirverify.prover.sides import Built, Sides, subtrees
+from nirverify.prover.sides import Sides
 from nirverify.prover.witness import counterexample
-from nirverify.report.glsl import Code, Inexpressible, Program, literal, operation_of, reachable
+from nirverify.report.glsl import Code, Inexpressible, Program, limits, literal, operation_of
 from nirverify.report.values import value_entry
 from nirverify.report.wording import printable
 from nirverify.rules.text import rule_text
@@ -76,10 +77,12 @@ def _test_at(rule: Rule, sizes: Sizes, seconds: float) -> str:
     precise = all(node.marks.isdisjoint({*FINE_MARKS, *INEXACT_MARKS}) for _, node in expressions(rule.search))
     loose = any(operation.loose or (part.type == "float" and not precise) for part, operation in operations)
     floats = [fp.from_bits(x) for part in parts if "float" in (part.type, part.read_as) for x in part.lanes]
-    required = reachable(sides) & ~logic.any_of([*(part.undefined for part in parts), *map(fp.is_subnormal, floats)])
+    required = logic.all_of(limit for part in parts for limit in limits(part))
+    required &= ~logic.any_of(map(fp.is_subnormal, floats))
     inexact_result = loose and sides.search.type == "float"
     if inexact_result:
         required &= _far_apart(sides.search, sides.replace)
+    replaced = [fp.from_bits(x) for x in sides.replace.lanes if sides.search.type == "float"]
     wishes = {
         _DOMAIN: logic.all_of(
             operation.defined(*operands)
@@ -87,7 +90,7 @@ def _test_at(rule: Rule, sizes: Sizes, seconds: float) -> str:
             if operation.defined
             for operands in zip(*[source.lanes for source in part.sources], strict=False)
         ),
-        _SPECIALS: logic.all_of(fp.is_finite(x) & ~(fp.is_zero(x) & fp.is_negative(x)) for x in floats),
+        _SPECIALS: logic.all_of(fp.is_finite(x) & ~(fp.is_zero(x) & fp.is_negative(x)) for x in floats + replaced),
     }
     model = _model(sides, required, list(wishes.values()), seconds)
     example = counterexample(sides, model)
@@ -97,7 +100,7 @@ def _test_at(rule: Rule, sizes: Sizes, seconds: float) -> str:
     if not program.words:
         raise Inexpressible("the search holds only constants, which Mesa folds before any rule sees them")
     caveats = [text for text, wish in wishes.items() if not evaluate(wish, model)]
-    caveats += [_LOOSE] * (loose and not inexact_result)
+    caveats += [_LOOSE] * loose
     return _layout(program, example, [*_description(rule, example), *caveats], inexact_result)
 
 
@@ -117,7 +120,7 @@ def _model(sides: Sides, required: Term, wishes: list[Term], seconds: float) -> 
             return answer.model
     if answer.status == "unknown":
         raise Inexpressible(f"no input that suits GLSL was found within {seconds:g} s")
-    raise Inexpressible("it fails only in a float mode, on a denormal, or by a rounding that GLSL leaves to the driver")
+    raise Inexpressible("it fails only in a float mode, or on values and roundings that GLSL leaves to the driver")
 
 
 def _description(rule: Rule, example: Counterexample) -> Iterator[str]:

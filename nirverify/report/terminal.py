@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 import click
 
@@ -24,7 +25,6 @@ _COLOURS = {
     "proved": "green",
 }
 _DEFAULT_MODE = {True: "holds bit for bit", False: "sides differ", None: "-"}
-_MOST_PLACES = 8
 
 
 def print_report(report: Document, verbose: bool = False) -> None:
@@ -140,11 +140,11 @@ def _note_lines(entries: list[Entry]) -> Iterator[str]:
         for note in [*entry["notes"], *[wording.NEEDLESS_INEXACT] * entry["needless_inexact"]]:
             groups.setdefault(note, []).append(entry)
     for note, group in groups.items():
-        places = list(dict.fromkeys(map(wording.place, group)))
-        rules = counted(len(group), "rule")
-        shown, hidden = ", ".join(places[:_MOST_PLACES]), len(places[_MOST_PLACES:])
-        yield f"{click.style(f'note on {rules}:', fg='blue', bold=True)} {printable(note)}"
-        yield f"    {printable(shown)}" + f" and {hidden:,} more, which the JSON and HTML reports list" * bool(hidden)
+        label = f"note on {counted(len(group), 'rule')}:"
+        yield f"{click.style(label, fg='blue', bold=True)} {printable(note)}"
+        for file, in_file in groupby(group, key=lambda entry: entry["file"]):
+            lines = ", ".join(dict.fromkeys(str(entry["line"]) for entry in in_file if entry["line"]))
+            yield f"    {printable(file)}" + f":{lines}" * bool(lines)
 
 
 def _remark_line(remark: Entry) -> str:

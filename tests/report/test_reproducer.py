@@ -108,6 +108,7 @@ def test_inputs_stay_where_glsl_defines_the_result(written):
 
 def test_what_glsl_does_not_promise_is_said(written):
     assert "# It needs NaN" in written("(('inot', ('flt', a, b)), ('fge', a, b))")
+    assert "a zero's sign" in written("(('b2f32', a), ('fneg', ('bcsel', a, -1.0, 0.0)))")
     assert "# It needs an operand" in written("(('udiv', a, a), 1)")
 
 
@@ -128,6 +129,8 @@ def test_precise_is_left_off_where_it_would_stop_the_rule(written):
         ("(('iadd', a, '#a'), a)", "after its first occurrence"),
         ("(('ineg', '#a'), a)", "only constants"),
         ("(('fmul', a, 1.0), a)", "only in a float mode"),
+        ("(('fsin@32', ('fmax', a, 1024.0)), 2.0)", "that GLSL leaves to the driver"),
+        ("(('iand', 'a@32', ('ushr', ('fneg', 'b(is_not_negative)'), 31)), ('iand', a, 1))", "leaves to"),
     ],
 )
 def test_refusals(written, rule, cause):

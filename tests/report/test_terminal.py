@@ -25,7 +25,7 @@ def printed(capsys):
 def test_a_finding_reads_like_a_compiler_error(printed, report):
     assert printed(report).startswith(
         """\
-rules.py:1: wrong: no mark was found that saves it
+rules.py:1: wrong: it fails, and no mark was found that saves it
     (('ushr', 'x@32', 0), 0)
   counterexample: at x@32
     inputs       x     0x00000001  1

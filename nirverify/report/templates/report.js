@@ -62,6 +62,12 @@ function followLink() {
   focusOn(matching.indexOf(rule));
 }
 
+function centreTrees({ target }) {
+  for (const figure of target.querySelectorAll("figure")) {
+    figure.scrollLeft = (figure.scrollWidth - figure.clientWidth) / 2;
+  }
+}
+
 const KEYS = { "/": () => search.focus(), j: () => move(1), k: () => move(-1), Escape: clear };
 const KEYS_IN_SEARCH = { Enter: () => focusOn(0), ArrowDown: () => focusOn(0), Escape: clear };
 
@@ -71,6 +77,7 @@ addEventListener("keydown", (event) => {
   event.preventDefault();
   action();
 });
+addEventListener("toggle", centreTrees, { capture: true });
 addEventListener("input", filter);
 addEventListener("hashchange", followLink);
 more.addEventListener("click", () => focusOn(limit));
@@ -80,4 +87,5 @@ byId("theme").addEventListener("click", () => {
   root.theme = dark ? "light" : "dark";
 });
 filter();
+byId("rules").classList.add("paged");
 followLink();
