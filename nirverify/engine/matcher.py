@@ -11,6 +11,7 @@ from nirverify.engine.automaton import CONST_STATE, WILDCARD_STATE, Automaton
 from nirverify.engine.conditions import Conditions
 from nirverify.engine.eras import era_conflict, has_other_flags
 from nirverify.engine.folding import folder_for
+from nirverify.engine.options import named_value
 from nirverify.engine.pattern import Match, Obstacle, Pattern, Stop, distance, literal_bits
 from nirverify.ir.controls import controlled_sizes, float_mode
 from nirverify.ir.instruction import ALU, CONSTANT, EXACT, IDENTITY, Instruction
@@ -20,8 +21,6 @@ from nirverify.semantics.dialect import Dialect, Feature
 from nirverify.semantics.machine import DEFAULT_MODE, FloatMode
 from nirverify.terms import FLOATS
 
-_STAGES = ("VERTEX", "TESS_CTRL", "TESS_EVAL", "GEOMETRY", "FRAGMENT", "COMPUTE", "TASK", "MESH")
-_HEADER_VALUES = {"true": 1, "false": 0, **{f"MESA_SHADER_{name}": number for number, name in enumerate(_STAGES)}}
 _MOST_SHAPES = 1 << 16
 
 
@@ -62,9 +61,9 @@ class RuleSet:
             for size in controlled_sizes(shader, control)
         }
         for name in self._header_names:
-            text = shader.stage if name == "stage" else shader.info.get(name, "")
-            if text in _HEADER_VALUES or re.fullmatch(r"0|[1-9][0-9]{0,18}|0x[0-9a-f]{1,16}", text):
-                facts[name] = _HEADER_VALUES[text] if text in _HEADER_VALUES else int(text, 0)
+            value = named_value(shader.stage if name == "stage" else shader.info.get(name, ""))
+            if value is not None:
+                facts[name] = value
         return facts
 
 
@@ -204,8 +203,8 @@ class Matcher:
     def conflict(self, pattern: Pattern, match: Match) -> str | None:
         """Why the rule's proof would not cover this match."""
         rule, root = pattern.rule, match.bound[0][1]
-        if pattern.has_fixed_shape and root.components > 1 and not self.as_mesa:
-            return "it is checked for a scalar result only"
+        if root.components > pattern.checked_components and not self.as_mesa:
+            return f"it is checked for at most {pattern.checked_components} components"
         if rule.dialect.version == self.dump.version:
             return None
         if self.mode != DEFAULT_MODE and not rule.dialect.has(Feature.FLOAT_MODES):

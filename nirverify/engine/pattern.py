@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from nirverify.ir import instruction as ir
 from nirverify.ir.instruction import ALU, CONSTANT, IDENTITY, Instruction, Source, Swizzle
+from nirverify.rules.shapes import widest_shape
 from nirverify.rules.signatures import Signature, signatures_of
 from nirverify.rules.tree import Constant, Expression, Node, Rule, Variable, nodes
 from nirverify.semantics.dialect import Feature
@@ -261,11 +262,12 @@ class Pattern:
         if self.stays_out_of_modes and rule.dialect.has(Feature.FLOAT_MODES):
             self.root.refused |= ir.PRESERVE
         signatures = signatures_of(rule.dialect)
-        self.has_fixed_shape = not self.root.fixed_result and any(
+        has_fixed_shape = not self.root.fixed_result and any(
             node.swizzle is not None or (isinstance(node, Expression) and signatures[node.opcode].output.components)
             for side in (rule.search, rule.replace)
             for node in _per_component(side, signatures)
         )
+        self.checked_components = widest_shape(rule).root if has_fixed_shape else 16
         self.directions = 1 << min(self.commuted, MAX_COMMUTED)
 
     def _search(self, node: Node, inherited: int) -> Search:

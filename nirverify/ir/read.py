@@ -14,7 +14,6 @@ from nirverify.ir.shader import Dump, Function, Shader
 from nirverify.ir.signatures import check_signatures
 from nirverify.semantics.dialect import NEWEST, Dialect
 
-MAX_BYTES = 512 << 20
 MAX_LINE = 10_000  # inside a function, apart from indentation and declarations
 MAX_PREFIX = 200
 
@@ -35,12 +34,6 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
-
-
-def decode(data: bytes, name: str) -> str:
-    if len(data) > MAX_BYTES:
-        raise InputError(f"a dump may have at most {MAX_BYTES >> 20} MiB; split it", Place(name))
-    return data.decode("utf-8", "surrogateescape")
 
 
 def plain(line: str) -> str:

@@ -1,0 +1,174 @@
+"""The work on one dump file. It goes to a worker and its outcome comes back, so rules are named by their index."""
+
+from __future__ import annotations
+
+import pickle
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from nirverify.engine.changes import Hunk, Measures, hunks, measure
+from nirverify.engine.dumps import DumpFile
+from nirverify.engine.matcher import RuleSet
+from nirverify.engine.misses import Miss, MissFinder
+from nirverify.engine.rewriter import Observer, Rewrite, RewriteLoop, Setup, rewrite_shader
+from nirverify.errors import InputError, Place
+from nirverify.ir.read import collector_paused
+from nirverify.ir.shader import Dump, Shader
+from nirverify.ir.write import write_dump
+from nirverify.rules.tree import Rule
+from nirverify.semantics.dialect import Dialect
+
+if TYPE_CHECKING:
+    from nirverify.engine.validate import Difference
+
+LOOPS = "it loops"
+MOST_MISSES = 10
+
+
+class Passes:
+    """Rules, grouped into their passes in order. A worker keeps the last few that it was sent, and what they learnt."""
+
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self.rules = list(rules)
+        self.numbers = {rule: number for number, rule in enumerate(self.rules)}
+
+    @cached_property
+    def rule_sets(self) -> list[RuleSet]:
+        groups: dict[tuple[str, Dialect], list[Rule]] = {}
+        for rule in self.rules:
+            groups.setdefault((rule.pass_name, rule.dialect), []).append(rule)
+        return [RuleSet(group) for group in groups.values()]
+
+    @cached_property
+    def _pickled(self) -> bytes:
+        return pickle.dumps(self.rules)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _revived, (self._pickled,)
+
+
+@lru_cache(maxsize=4)
+def _revived(pickled: bytes) -> Passes:
+    with collector_paused():
+        return Passes(pickle.loads(pickled))
+
+
+class ShaderOutcome(NamedTuple):
+    place: Place
+    before: Measures
+    after: Measures
+
+
+class Loop(NamedTuple):
+    place: Place
+    rules: tuple[int, ...]
+
+
+class Mismatch(NamedTuple):
+    """What validation found."""
+
+    place: Place  # of the use that sees it
+    user: str
+    bits: int
+    before: tuple[int, ...]
+    after: tuple[int, ...]
+    rule: int | None
+    root: str  # the instruction that the rule replaced
+    root_line: int
+    operands: dict[str, tuple[int, tuple[int, ...]]]
+
+
+@dataclass
+class Outcome:
+    name: str
+    content: bytes | None = None  # None: not asked for
+    shaders: list[ShaderOutcome] = field(default_factory=list)
+    fired: Counter[int] = field(default_factory=Counter)
+    held_back: Counter[tuple[int, str]] = field(default_factory=Counter)
+    undecided: Counter[str] = field(default_factory=Counter)
+    loops: list[Loop] = field(default_factory=list)
+    hunks: list[Hunk] = field(default_factory=list)
+    misses: list[Miss] = field(default_factory=list)  # the nearest few
+    missed: int = 0
+    mismatches: list[Mismatch] = field(default_factory=list)
+    uses_compared: int = 0
+
+    @property
+    def rules_used(self) -> set[int]:
+        return {*self.fired, *(rule for loop in self.loops for rule in loop.rules)}
+
+
+def read_shaders(file: DumpFile, dialect: Dialect | None) -> Dump:
+    dump = file.read(dialect)
+    if not dump.shaders:
+        raise InputError("no NIR shader here: expected `shader: MESA_SHADER_...` or `impl NAME {`", Place(file.name))
+    return dump
+
+
+@dataclass(frozen=True)
+class Job:
+    passes: Passes
+    options: Mapping[str, int] = field(default_factory=dict)
+    as_mesa: bool = False
+    dump_dialect: Dialect | None = None  # None: as each shader is printed
+    withheld: Mapping[int, str] = field(default_factory=dict)
+    write: bool = False
+    renumber: bool = False
+    diff: bool = False
+    validate: bool = False
+    watched: tuple[int, ...] = ()
+
+    def __call__(self, file: DumpFile) -> Outcome:
+        """Where rules loop, it starts again without them."""
+        withheld = {self.passes.rules[number]: reason for number, reason in self.withheld.items()}
+        loops: list[Loop] = []
+        with collector_paused():
+            while True:
+                try:
+                    return self._run(file, withheld, Outcome(file.name, loops=loops))
+                except RewriteLoop as loop:
+                    withheld.update(dict.fromkeys(loop.rules, LOOPS))
+                    place = Place(file.name, loop.instruction.line)
+                    loops.append(Loop(place, tuple(self.passes.numbers[rule] for rule in loop.rules)))
+
+    def _run(self, file: DumpFile, withheld: Mapping[Rule, str], outcome: Outcome) -> Outcome:
+        dump = read_shaders(file, self.dump_dialect)
+        rewrites = [rewrite for shader in dump.shaders for rewrite in self._rewrite(shader, withheld, outcome)]
+        outcome.missed, outcome.misses = len(outcome.misses), sorted(outcome.misses)[:MOST_MISSES]
+        if self.diff and rewrites:
+            outcome.hunks = hunks(dump, rewrites, self.passes.numbers)
+        if self.write:
+            outcome.content = (
+                write_dump(dump, self.renumber).encode("utf-8", "surrogateescape") if rewrites else file.content
+            )
+        return outcome
+
+    def _rewrite(self, shader: Shader, withheld: Mapping[Rule, str], outcome: Outcome) -> list[Rewrite]:
+        numbers, before = self.passes.numbers, measure(shader)
+        finder = MissFinder(shader, [self.passes.rules[number] for number in self.watched], withheld)
+        observers: list[Observer] = [finder] if self.watched else []
+        if self.validate:
+            from nirverify.engine.validate import Validator  # loads NumPy
+
+            observers.append(validator := Validator())
+        record = rewrite_shader(shader, self.passes.rule_sets, Setup(self.options, self.as_mesa, withheld, observers))
+        outcome.shaders.append(ShaderOutcome(shader.place, before, measure(shader) if shader.changed else before))
+        outcome.fired.update({numbers[rule]: count for rule, count in record.fired.items()})
+        outcome.held_back.update({(numbers[rule], why): count for (rule, why), count in record.held_back.items()})
+        outcome.undecided += record.undecided
+        outcome.misses += finder.misses.values()
+        if self.validate:
+            outcome.mismatches += [self._mismatch(shader, difference) for difference in validator.differences()]
+            outcome.uses_compared += validator.uses_compared
+        return record.rewrites
+
+    def _mismatch(self, shader: Shader, difference: Difference) -> Mismatch:
+        user, before, after, bits, rewrite, operands = difference
+        rule = self.passes.numbers[rewrite.rule] if rewrite and rewrite.rule else None
+        while rewrite and rewrite.parent:
+            rewrite = rewrite.parent
+        root, line = (rewrite.root.text, rewrite.root.line) if rewrite else ("", 0)
+        return Mismatch(Place(shader.place.file, user.line), user.text, bits, before, after, rule, root, line, operands)
