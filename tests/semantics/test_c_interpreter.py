@@ -11,7 +11,7 @@ from nirverify.semantics.c.syntax import parse_expression, parse_statements
 from nirverify.semantics.dialect import Dialect, TreeOpcode
 from nirverify.semantics.machine import DEFAULT_MODE, FloatMode, Machine
 from nirverify.semantics.opcode import apply
-from nirverify.terms import FLOATS, bv, logic, softfloat
+from nirverify.terms import FLOATS, bv, fp, logic, softfloat
 from nirverify.terms.evaluate import evaluate
 
 TYPES = ["bool", "int8_t", "uint8_t", "short", "uint16_t", "int", "unsigned", "int64_t", "uint64_t", "float", "double"]
@@ -117,6 +117,16 @@ def test_float_steps_follow_the_instructions_size_and_mode_unless_the_c_widens_t
     assert fold(defined("src0 + src1", "float"), 32, one, tiny, mode=FloatMode(rtz=frozenset({32}))) == one
     assert fold(defined("src0 + src1 - src0", "float"), 16, 0x7000, 0x3C00) == 0
     assert fold(defined("(double)src0 + src1 - src0", "float"), 16, 0x7000, 0x3C00) == 0x3C00
+
+
+def test_a_meaning_does_not_depend_on_how_its_sources_were_made():
+    to_float = TreeOpcode("new", "float32", 0, ("uint",), (0,), False, "src0")
+    assert fold(to_float, 32, 0xFFFFFFFF, mode=FloatMode(rtz=frozenset({32}))) == 0x4F7FFFFF
+    to_half = tree_opcode(TreeOpcode("new", "float16", 0, ("float",), (0,), False, "src0"))
+    halves = [bv.var(name, 16) for name in "abc"]
+    single = fp.fma(fp.RNE, *[fp.convert(fp.RNE, fp.from_bits(x), FLOATS[32]) for x in halves])
+    (outcome,) = apply(to_half, Machine(Dialect.of()), 32, [[fp.to_bits(single)]])
+    assert evaluate(outcome.bits, dict(zip(halves, (0x3580, 0x5A78, 2), strict=True))) == 0x5472  # rounded twice
 
 
 @pytest.mark.parametrize(

@@ -127,12 +127,13 @@ def test_malformed_conditions_are_refused(text):
 
 
 WORDS = """options info a b b_def -> . bit_size lower_x ( ) [ ] { } , ; ? : ! ~ - + * / % & | ^ << >> < >= == && || = +=
-    ++ sizeof int float bool uint8_t nir_def void struct 0 1 64 077 0x 1.5f 1e999 99999999999999999999999 0b1 'c' "s" /* */
-    // # \\ true MIN2 ffs isnan u_uintN_max nir_is_denorm_preserve nir_def_num_lsb_zero MODE é"""
+    ++ sizeof int float bool uint8_t nir_def void struct 0 1 64 077 0x 1.5f 1e999 99999999999999999999999 0b1 'c'
+    "s" /* */ // # \\ true MIN2 ffs isnan u_uintN_max nir_is_denorm_preserve nir_def_num_lsb_zero MODE é"""
 atoms = st.sampled_from(
     ["a", "b", "b_def->bit_size", "options->x", "0", "64", "1.5", "-1", "~0ull", "'c'", "f()", "MODE"]
 )
-calls = "ffs MIN2 isnan fabs BITFIELD64_MASK nir_is_denorm_preserve nir_def_num_lsb_zero sizeof (int) (float) (T) - ~ * & ++"
+calls = "ffs MIN2 isnan fabs BITFIELD64_MASK nir_is_denorm_preserve nir_def_num_lsb_zero"
+calls += " sizeof (int) (float) (T) - ~ * & ++"
 expressions = st.recursive(
     atoms,
     lambda parts: (

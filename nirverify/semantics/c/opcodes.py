@@ -35,7 +35,7 @@ from nirverify.semantics.machine import FLOAT_SIZES, Machine
 from nirverify.semantics.opcode import Call, Opcode, Outcome, Type, apply
 from nirverify.semantics.opcodes import opcodes_of
 from nirverify.semantics.opcodes.registry import DEFINITIONS
-from nirverify.terms import FLOATS, Term, bv, fp, logic, softfloat
+from nirverify.terms import FLOATS, Term, bv, core, fp, logic, softfloat
 
 LIBRARY_CHOICE = "zeros in C's fmin and fmax"
 PLACEHOLDER = "its expression is a placeholder"
@@ -54,8 +54,21 @@ class _OpcodeReader(Interpreter):
     def __init__(self, call: Call, precision: int) -> None:
         super().__init__()
         self.context = call
+        self.sources: dict[Term, Term] = {}
         self.precision = precision  # of the instruction's floats; 0 if it has none
         self.follows_mode = not _ALWAYS_NEAREST.fullmatch(call.name)
+
+    def stand_in(self, name: str, source: Term) -> Term:
+        """How a step rounds depends on its operands' making, which must be the C's doing and not the source's."""
+        variable = core.var(f"C {name}", source.sort)
+        self.sources[variable] = source
+        return variable
+
+    def actual(self, x: Term) -> Term:
+        return core.substitute(x, self.sources)
+
+    def bits(self, x: Term) -> Term:
+        return fp.to_bits(x, self.context.machine.choose("NaN", core.bits(x.width), (self.actual(x),)))
 
     def _is_own(self, width: int) -> bool:
         return bool(self.precision) and width == max(self.precision, 32)
@@ -209,23 +222,18 @@ def _extreme(c: _OpcodeReader, a: Term, b: Term, greatest: bool, ordered_zeros: 
 
 def _copy_sign(c: _OpcodeReader, x: Term, sign: Term) -> Term:
     """A NaN has a sign only in its bits, and those are known only of a source."""
-    sources = [bits for bits in c.context.operands if bits.width in FLOATS]
-    same = (
-        bits
-        for bits in sources
-        if floats.narrowed(sign, FLOATS[min(bits.width, sign.width)]) is c.context.flush(fp.from_bits(bits))
-    )
-    bits = next(same, c.context.bits(sign))
+    source = sign.args[1] if sign.op == "fp.convert" else sign
+    bits = dict(zip(c.sources, c.context.operands, strict=True)).get(source, c.bits(sign))
     return logic.ite(logic.ite(fp.is_nan(sign), bv.slt(bits, 0), fp.is_negative(sign)), -fp.abs_(x), fp.abs_(x))
 
 
 def _to_half(mode: Term, c: _OpcodeReader, x: Term) -> Term:
-    return c.context.bits(c.context.quantize(mode, x, 16))
+    return c.bits(c.context.quantize(mode, x, 16))
 
 
 _PRIMITIVES = {
-    "fui": Primitive(UNSIGNED, (FLOAT,), lambda c, x: c.context.bits(x)),
-    "dui": Primitive(UINT64, (DOUBLE,), lambda c, x: c.context.bits(x)),
+    "fui": Primitive(UNSIGNED, (FLOAT,), lambda c, x: c.bits(x)),
+    "dui": Primitive(UINT64, (DOUBLE,), lambda c, x: c.bits(x)),
     "exact_quotient": Primitive(FLOAT, (FLOAT, FLOAT), lambda c, a, b: fp.div(c.context.rounding(32), a, b)),
     **library.for_both_floats("copysign", 2, _copy_sign),
     **library.for_both_floats("fma", 3, lambda c, *operands: c.compute("fma", *operands)),
@@ -270,7 +278,7 @@ def _run(expression: str, output: Type, inputs: Sequence[Type], call: Call, *sou
     reader.declare("poison", BOOL, integer(0))
     for index, (nir, source) in enumerate(zip(inputs, sources, strict=True)):
         for name, x in zip(_names(f"src{index}", nir), source if isinstance(source, list) else [source], strict=True):
-            value = _to_c(x, nir)
+            value = _to_c(reader.stand_in(name, x), nir)
             reader.declare(name, value.type, value)
         for member in _MEMBERS[nir.components :] if nir.components else ():
             if f"src{index}.{member}" in expression:
@@ -291,8 +299,8 @@ def _run(expression: str, output: Type, inputs: Sequence[Type], call: Call, *sou
     terms = [reader.load(name).term for name in results]
     if output.base != "bool":
         terms = [reader.stored(x, width) if output.base == "float" else bv.resize(x, width) for x in terms]
-    call.undefined_if(reader.undefined | reader.load("poison").term)
-    return terms if output.components > 1 else terms[0]
+    call.undefined_if(reader.actual(reader.undefined | reader.load("poison").term))
+    return list(map(reader.actual, terms)) if output.components > 1 else reader.actual(terms[0])
 
 
 def _type(name: str, components: int) -> Type:
@@ -345,6 +353,8 @@ def obstacle(definition: TreeOpcode) -> str | None:
         return f"its expression has {error}, which is not read"
     except InputError as error:
         return error.cause
+    except RecursionError:
+        return "its expression computes through too many steps"
     return None
 
 
