@@ -43,6 +43,7 @@ class Automaton:
         self._items: dict[str, dict[tuple[int, ...], int]] = defaultdict(dict)  # by opcode, then children
         self._children: dict[str, set[int]] = defaultdict(set)
         self._searches: list[list[int]] = [[], []]  # for each item, the searches that it is the root of
+        self.literals: set[tuple[type, float]] = set()  # with the type, since 1 == 1.0
         for index, search in enumerate(searches):
             self._searches[self._item(search)].append(index)
         self.states: list[Items] = [frozenset((_ANY,)), frozenset((_ANY, _CONSTANT))]
@@ -91,8 +92,11 @@ class Automaton:
         return itertools.product(range(count), repeat=len(self._signatures[opcode].inputs))
 
     def _item(self, node: Node) -> int:
+        if isinstance(node, Constant):
+            self.literals.add((type(node.value), node.value))
+            return _CONSTANT
         if not isinstance(node, Expression):
-            return _CONSTANT if isinstance(node, Constant) or node.constant else _ANY
+            return _CONSTANT if node.constant else _ANY
         opcode = self.search_opcode(node.opcode)
         children = tuple([self._item(source) for source in node.sources])
         items = self._items[opcode]

@@ -49,23 +49,44 @@ def remove_if_dead(value: Instruction) -> list[Instruction]:
     return survivors
 
 
-def eliminate_dead_code(function: Function) -> bool:
-    """Unlike `remove_if_dead`, this also removes values that only keep each other alive around a loop."""
-    lines = list(function.lines())
-    waiting = [line for line in lines if not line.bits or not is_removable(line)]
-    live = set(waiting)
-    for line in waiting:
-        for source in line.sources:
-            if source.value not in live:
-                live.add(source.value)
-                waiting.append(source.value)
-    if len(live) == len(lines):
-        return False
-    for line in lines:
-        if line not in live:
+def eliminate_dead_code(function: Function) -> None:
+    phis, line, end = [], function.end.previous, function.end
+    while line is not end:
+        if line.uses:
+            if line.opcode == "phi":
+                phis.append(line)
+        elif line.bits and is_removable(line) and not line.removed:
+            remove_if_dead(line)
+            function.changed = True
+        line = line.previous
+    live: set[Instruction] = set()
+    for phi in phis:
+        dead = [] if phi.removed else _dead_cycle(phi, live)
+        for line in dead:
             line.remove()
-    function.changed = True
-    return True
+            function.changed = True
+        for line in dead:
+            for source in line.sources:
+                remove_if_dead(source.value)
+
+
+def _dead_cycle(phi: Instruction, live: set[Instruction]) -> list[Instruction]:
+    """A phi and all that depends on it, if they only keep each other alive around a loop. Adds to `live` otherwise."""
+    reached_from: dict[Instruction, Instruction | None] = {phi: None}
+    waiting = [phi]
+    while waiting:
+        value: Instruction | None = waiting.pop()
+        assert value is not None
+        if value in live or not is_removable(value):
+            while value is not None:
+                live.add(value)
+                value = reached_from[value]
+            return []
+        for use in value.uses:
+            if use.user not in reached_from:
+                reached_from[use.user] = value
+                waiting.append(use.user)
+    return list(reached_from)
 
 
 def bypass_copies(source: Source) -> bool:

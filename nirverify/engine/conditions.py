@@ -5,17 +5,17 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping
-from functools import cached_property, lru_cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from nirverify.engine import uses
 from nirverify.engine.bits import LowZeros
 from nirverify.engine.folding import Values, compile_terms
-from nirverify.engine.pattern import ExpressionSearch, Match, Search
+from nirverify.engine.pattern import Match, Search
 from nirverify.ir.instruction import CONSTANT, Instruction, Source, Swizzle
 from nirverify.rules.signatures import signatures_of
 from nirverify.rules.tree import Expression, Rule, Variable, nodes
-from nirverify.semantics.condition import Operand
+from nirverify.semantics.condition import Operand, VariableCondition
 from nirverify.semantics.conditions import expression_conditions, variable_conditions
 from nirverify.semantics.dialect import Dialect
 from nirverify.semantics.machine import FloatMode, Machine
@@ -36,67 +36,71 @@ class Conditions:
         self.dialect, self.mode, self.options, self.as_mesa = rules, mode, options, as_mesa
         self.opcodes = opcodes_of(dump)
         self.undecided: Counter[str] = Counter()
-        self._of_variables = variable_conditions(rules)
         tests = uses.instruction_tests(self.opcodes, as_mesa)
         self._instruction_tests = {name: tests[name] for name in expression_conditions(rules).keys() & tests}
-        self._source_tests = {n: test for n, test in uses.source_tests(self.opcodes).items() if n in self._of_variables}
-        self._premises: dict[tuple[str, str, int, int], Callable[[Values], tuple[Any, ...]]] = {}
+        self.source_test = cache(self._find_source_test)
         self.low_zeros = LowZeros()
-        self._analysed = False
+        self._ranges: RangeAnalysis | None = None
         self._when_on_lane = lru_cache(maxsize=4096)(self._decide_when)
-
-    @cached_property
-    def _ranges(self) -> RangeAnalysis:
-        from nirverify.engine.ranges import RangeAnalysis
-
-        return RangeAnalysis(self.dialect, self.as_mesa, self.mode)
 
     def forget(self, replaced: Instruction | None = None) -> None:
         """Drops what the analyses derived from a value whose uses have moved, or else all that they know."""
-        if self._analysed:
+        if self._ranges:
             self._ranges.forget(replaced)
-            self._analysed = replaced is not None
         if replaced is None:
             self.low_zeros.known.clear()
 
     def holds(self, name: str, search: Search, value: Instruction, swizzle: Swizzle, source: Source | None) -> bool:
-        if isinstance(search, ExpressionSearch):
-            test = self._instruction_tests.get(name)
-            answer = test(value) if test else None
-        else:
-            assert source is not None
-            answer = self._of_source(name, source, swizzle)
-        if answer is None:
-            self.undecided[name] += 1
-        return bool(answer)
+        if search.children:
+            if test := self._instruction_tests.get(name):
+                return test(value)
+        elif source and (source_test := self.source_test(name)):
+            return bool(source_test(source, swizzle))
+        self.undecided[name] += 1
+        return False
 
-    def _of_source(self, name: str, source: Source, swizzle: Swizzle) -> bool | None:
-        value = source.value
-        if name in self._source_tests:
-            return self._source_tests[name](source, swizzle)
+    def _find_source_test(self, name: str) -> uses.SourceTest | None:
+        """For a variable's condition, or its `@type`."""
         if name[0] == "@":
-            return uses.has_producer_type(self.opcodes, value, name[1:])
-        condition = self._of_variables.get(name)
+            return lambda source, swizzle: uses.has_producer_type(self.opcodes, source.value, name[1:])
+        condition = variable_conditions(self.dialect).get(name)
         if condition is None:
             return None
         if condition.constants_only or name == "is_not_const_zero":
-            return self._of_constant(name, source, swizzle) if value.kind is CONSTANT else not condition.constants_only
+            return self._constant_test(condition)
         if name.startswith(_MULTIPLE):
-            factor = int(name.removeprefix(_MULTIPLE))
-            return all(1 << self.low_zeros.of(value, component) >= factor for component in swizzle)
-        self._analysed = True
-        return self._ranges.holds(name, source.user, source.user.sources.index(source), swizzle)
+            zeros = int(name.removeprefix(_MULTIPLE)).bit_length() - 1
+            return lambda source, swizzle: all(self.low_zeros.of(source.value, lane) >= zeros for lane in swizzle)
+        return uses.source_tests(self.opcodes).get(name) or self._range_test(name)
 
-    def _of_constant(self, name: str, source: Source, swizzle: Swizzle) -> bool:
-        constant, base_type = source.value, uses.read_as(self.opcodes, source)
-        key = (name, base_type, constant.bits, len(swizzle))
-        if key not in self._premises:
-            components = [bv.var(f"component {index}", constant.bits) for index in range(len(swizzle))]
-            premise = self._of_variables[name].premise
-            assert premise is not None
-            operand = Operand(components, base_type, constant=True, whole=True)
-            self._premises[key] = compile_terms(components, [premise(Machine(self.dialect, self.mode), operand)])
-        return bool(self._premises[key](tuple([constant.values[component] for component in swizzle]))[0])
+    def _range_test(self, name: str) -> uses.SourceTest | None:
+        from nirverify.engine.ranges import RangeAnalysis
+
+        ranges = self._ranges = self._ranges or RangeAnalysis(self.dialect, self.as_mesa, self.mode)
+        if name not in ranges.conditions:
+            return None
+        return lambda source, swizzle: (
+            ranges.holds(name, source.user, source.user.sources.index(source), swizzle) is True
+        )
+
+    def _constant_test(self, condition: VariableCondition) -> uses.SourceTest:
+        @cache
+        def compiled(opcode: str, index: int, bits: int, count: int) -> Callable[[Values], tuple[Any, ...]]:
+            assert condition.premise is not None
+            components = [bv.var(f"component {lane}", bits) for lane in range(count)]
+            operand = Operand(components, self.opcodes[opcode].inputs[index].base, constant=True, whole=True)
+            return compile_terms(components, [condition.premise(Machine(self.dialect, self.mode), operand)])
+
+        def test(source: Source, swizzle: Swizzle) -> bool:
+            value, user = source.value, source.user
+            if value.kind is not CONSTANT:
+                return not condition.constants_only
+            values = (
+                value.values if len(swizzle) == value.components == 1 else tuple([value.values[i] for i in swizzle])
+            )
+            return bool(compiled(user.opcode, user.sources.index(source), value.bits, len(swizzle))(values)[0])
+
+        return test
 
     def when_holds(self, rule: Rule, match: Match) -> bool:
         """Tests `when(...)` on each lane of the matched variables."""

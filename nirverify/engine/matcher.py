@@ -5,23 +5,34 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from typing import Any
 
-from nirverify.engine.automaton import CONST_STATE, WILDCARD_STATE, Automaton
+from nirverify.engine.automaton import CONST_STATE, Automaton
 from nirverify.engine.conditions import Conditions
 from nirverify.engine.eras import era_conflict, has_other_flags
 from nirverify.engine.folding import folder_for
 from nirverify.engine.options import named_value
 from nirverify.engine.pattern import Match, Obstacle, Pattern, Stop, distance, literal_bits
+from nirverify.engine.screen import Screen, compile_screen
 from nirverify.ir.controls import controlled_sizes, float_mode
 from nirverify.ir.instruction import ALU, CONSTANT, EXACT, IDENTITY, Instruction
 from nirverify.ir.shader import Function, Shader
-from nirverify.rules.tree import Constant, Rule, nodes
+from nirverify.rules.signatures import INT_SIZES
+from nirverify.rules.tree import Rule
 from nirverify.semantics.dialect import Dialect, Feature
 from nirverify.semantics.machine import DEFAULT_MODE, FloatMode
 from nirverify.terms import FLOATS
 
 _MOST_SHAPES = 1 << 16
+
+
+def _encodings(literals: set[tuple[type, float]]) -> frozenset[int]:
+    """Every bit pattern that one of these literals could match, at any width."""
+    floats = [0.0, -0.0, *[value for kind, value in literals if kind is float]]
+    integers = [value for kind, value in literals if kind is not float]
+    return frozenset(
+        literal_bits(x, size) for xs, sizes in ((floats, FLOATS), (integers, INT_SIZES)) for x in xs for size in sizes
+    )
 
 
 class RuleSet:
@@ -31,19 +42,10 @@ class RuleSet:
         self.rules = rules
         self.dialect = rules[0].dialect
         self.automaton = Automaton([rule.search for rule in rules], self.dialect)
+        self.literals = _encodings(self.automaton.literals)
         self._matchers: dict[object, Matcher] = {}
         conditions = " ".join({text for rule in rules for text in (rule.condition, rule.when) if text})
         self._header_names = sorted(set(re.findall(r"info(?:->|\.)(\w+)", conditions)))
-
-    @cached_property
-    def literals(self) -> frozenset[int]:
-        """Every encoding of a literal in a search."""
-        values = {(type(x.value), x.value) for r in self.rules for x in nodes(r.search) if isinstance(x, Constant)}
-        values |= {(float, 0.0)}
-        encodings = {
-            literal_bits(x, size) for kind, x in values for size in (FLOATS if kind is float else (1, 8, *FLOATS))
-        }
-        return frozenset(encodings | {literal_bits(-0.0, size) for size in FLOATS})
 
     def matcher(self, shader: Shader, options: Mapping[str, int] | None, as_mesa: bool) -> Matcher:
         """With `options` None, every rule's condition string is taken to hold."""
@@ -80,8 +82,9 @@ class Matcher:
         self._patterns: dict[Rule, Pattern] = {}
         self._guards: dict[str, bool | None] = {}
         self._by_state: dict[int, list[Pattern]] = {}
-        self._by_shape: dict[tuple[object, ...], list[Pattern]] = {}
-        self._literals = rule_set.literals
+        self._by_shape: dict[tuple[object, ...], list[tuple[Screen, Pattern]]] = {}
+        self._screens: dict[Pattern, Screen] = {}
+        self._literals, self._transitions = rule_set.literals, rule_set.automaton.transitions
 
     def take_undecided(self) -> Counter[str]:
         """How often each condition could not be decided since the last call."""
@@ -91,19 +94,26 @@ class Matcher:
     def label(self, function: Function) -> list[Instruction]:
         """Gives each value its state, and returns the ALU instructions."""
         self.conditions.forget()
-        found = []
+        found, state_of = [], self.state_of
         for line in function.lines():
             if line.kind is ALU:
-                line.state = self.state_of(line)
+                line.state = state_of(line)
                 found.append(line)
-            else:
-                line.state = CONST_STATE if line.kind is CONSTANT else WILDCARD_STATE
+            elif line.kind is CONSTANT:
+                line.state = CONST_STATE
         return found
 
     def state_of(self, instruction: Instruction) -> int:
-        states = [source.value.state for source in instruction.sources]
-        state = self.automaton.transitions.get((instruction.opcode, *states))
-        return self.automaton.step(instruction.opcode, *states) if state is None else state
+        sources = instruction.sources
+        key: tuple[Any, ...]
+        if len(sources) == 2:  # the common cases, without building a list
+            key = (instruction.opcode, sources[0].value.state, sources[1].value.state)
+        elif len(sources) == 1:
+            key = (instruction.opcode, sources[0].value.state)
+        else:
+            key = (instruction.opcode, *[source.value.state for source in sources])
+        state = self._transitions.get(key)
+        return self.automaton.step(*key) if state is None else state
 
     def pattern(self, rule: Rule) -> Pattern:
         if rule not in self._patterns:
@@ -121,25 +131,36 @@ class Matcher:
         return self._guards[rule.condition]
 
     def candidates(self, instruction: Instruction) -> list[Pattern]:
-        """The automaton's candidates, less those that a look at the instruction and its sources rules out.
+        """The automaton's candidates, less those that a look at the instruction's shape or a screen rules out.
 
         Most attempts would fail on a literal, a width or a flag, and shaders repeat a few such shapes.
         """
+        if self._by_state.get(instruction.state) == []:
+            return []
         shape: list[object] = [instruction.state, instruction.opcode, instruction.bits, instruction.flags]
         for source in instruction.sources:
             value = source.value
-            if value.kind is CONSTANT:
-                shape += (value.bits, self._literals.intersection(value.values))
+            if not value.state:
+                shape.append(value.bits)
+            elif value.kind is not CONSTANT:
+                shape += (value.opcode, value.bits, value.flags)
+            elif value.components == 1:
+                shape += (value.values if value.values[0] in self._literals else (), value.bits)
             else:
-                shape += (value.bits, value.opcode, value.flags) if value.state else (value.bits,)
+                shape += (self._literals.intersection(value.values), value.bits)
         key = tuple(shape)
-        patterns = self._by_shape.get(key)
-        if patterns is None:
+        screened = self._by_shape.get(key)
+        if screened is None:
             if len(self._by_shape) == _MOST_SHAPES:
                 self._by_shape.clear()
-            possible = self._of_state(instruction.state)
-            patterns = self._by_shape[key] = [x for x in possible if x.root.could_match_sources(instruction)]
-        return patterns
+            possible = [x for x in self._of_state(instruction.state) if x.root.could_match_sources(instruction)]
+            screened = self._by_shape[key] = [(self._screen(pattern), pattern) for pattern in possible]
+        return [pattern for screen, pattern in screened if screen(instruction)]
+
+    def _screen(self, pattern: Pattern) -> Screen:
+        if pattern not in self._screens:
+            self._screens[pattern] = compile_screen(pattern.root, self.conditions)
+        return self._screens[pattern]
 
     def _of_state(self, state: int) -> list[Pattern]:
         if state not in self._by_state:
@@ -149,10 +170,10 @@ class Matcher:
 
     def match(self, pattern: Pattern, instruction: Instruction, match: Match) -> bool:
         """Tries the directions in Mesa's order, and leaves the first that fits in `match`."""
-        if self.mode_refuses(pattern, instruction):
+        if self.mode.flush and self.mode_refuses(pattern, instruction):
             return False
         root, whole = pattern.root, IDENTITY[instruction.components]
-        failures: list[tuple[int, int]] = []
+        failures: list[tuple[int, int]] = []  # the direction bits that an attempt depended on, and their values
         match.flags = 0
         for direction in range(pattern.directions):
             for consulted, failed in failures:
@@ -203,7 +224,7 @@ class Matcher:
     def conflict(self, pattern: Pattern, match: Match) -> str | None:
         """Why the rule's proof would not cover this match."""
         rule, root = pattern.rule, match.bound[0][1]
-        if root.components > pattern.checked_components and not self.as_mesa:
+        if not self.as_mesa and root.components > pattern.checked_components:
             return f"it is checked for at most {pattern.checked_components} components"
         if rule.dialect.version == self.dump.version:
             return None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping
 from enum import Enum
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from nirverify.ir import instruction as ir
@@ -13,7 +13,9 @@ from nirverify.ir.instruction import ALU, CONSTANT, IDENTITY, Instruction, Sourc
 from nirverify.rules.shapes import widest_shape
 from nirverify.rules.signatures import Signature, signatures_of
 from nirverify.rules.tree import Constant, Expression, Node, Rule, Variable, nodes
-from nirverify.semantics.dialect import Feature
+from nirverify.semantics.condition import VariableCondition
+from nirverify.semantics.conditions import variable_conditions
+from nirverify.semantics.dialect import Dialect, Feature
 from nirverify.semantics.opcodes import opcodes_of
 from nirverify.terms import FLOATS
 from nirverify.terms import softfloat as soft
@@ -84,14 +86,11 @@ class Match:
 class Search:
     """`conditions` are left to the caller, who tests them once the shape has matched."""
 
-    __slots__ = ("conditions", "node", "sizes")
+    __slots__ = ("children", "conditions", "node", "sizes")
     node: Node
     sizes: frozenset[int]
     conditions: tuple[str, ...]
-
-    @property
-    def children(self) -> list[tuple[Search, int, bool]]:
-        return []
+    children: list[tuple[Search, int, bool]]  # each with its source's index, and whether that has a fixed size
 
     def match(self, match: Match, value: Instruction, swizzle: Swizzle, source: Source | None) -> bool:
         raise NotImplementedError
@@ -105,7 +104,7 @@ class LiteralSearch(Search):
     __slots__ = ("encodings",)
 
     def __init__(self, node: Constant, sizes: frozenset[int], signed_zeros: bool) -> None:
-        self.node, self.sizes, self.conditions = node, sizes, ()
+        self.node, self.sizes, self.conditions, self.children = node, sizes, (), []
         self.encodings = {size: self._encodings(node.value, size, signed_zeros) for size in sizes}
 
     @staticmethod
@@ -145,11 +144,18 @@ def _magnitude(value: float, size: int) -> int:
 
 
 class VariableSearch(Search):
-    __slots__ = ("constant", "every_occurrence", "name")
+    __slots__ = ("constant", "every_occurrence", "is_constant", "is_tested", "name")
 
-    def __init__(self, node: Variable, sizes: frozenset[int], every_occurrence: bool) -> None:
-        self.node, self.sizes = node, sizes
-        self.name, self.constant, self.every_occurrence = node.name, node.constant, every_occurrence
+    def __init__(self, node: Variable, sizes: frozenset[int], dialect: Dialect, is_first: bool) -> None:
+        self.node, self.sizes, self.children = node, sizes, []
+        self.name, self.constant = node.name, node.constant
+        self.every_occurrence = dialect.has(Feature.EVERY_OCCURRENCE)
+        self.is_constant: bool | None = None  # where `#` or the condition settles that
+        self.is_tested = is_first or self.every_occurrence
+        if self.is_tested:
+            condition = variable_conditions(dialect).get(node.condition or "", VariableCondition(""))
+            if node.constant or condition.constants_only or condition.never_constant:
+                self.is_constant = not condition.never_constant
         self.conditions = tuple(filter(None, (node.condition, node.producer_type and f"@{node.producer_type}")))
 
     def match(self, match: Match, value: Instruction, swizzle: Swizzle, source: Source | None) -> bool:
@@ -172,6 +178,9 @@ class VariableSearch(Search):
             match.bound.append((self, value, swizzle, source))
         return True
 
+    def could_match(self, value: Instruction) -> bool:
+        return value.bits in self.sizes and self.is_constant in (None, value.kind is CONSTANT)
+
 
 class ExpressionSearch(Search):
     __slots__ = ("collected", "commuted", "fixed_result", "lane", "opcodes", "orders", "refused")
@@ -181,11 +190,7 @@ class ExpressionSearch(Search):
     commuted: int  # its bit in Match.direction, or 0
     lane: int | None
     fixed_result: bool
-    orders: tuple[list[tuple[Search, int, bool]], ...]  # in each direction: a search, its source, and if that is whole
-
-    @property
-    def children(self) -> list[tuple[Search, int, bool]]:
-        return self.orders[0]
+    orders: tuple[list[tuple[Search, int, bool]], ...]  # the children in each direction
 
     def match(self, match: Match, value: Instruction, swizzle: Swizzle, source: Source | None) -> bool:
         if value.opcode not in self.opcodes or value.kind is not ALU:
@@ -250,6 +255,7 @@ class Pattern:
         self.by_node = rule.dialect.has(Feature.FP_MATH_CTRL)  # before, one `~` spoke for the whole search
         self.foreign = foreign
         self.commuted = 0
+        self.first_occurrences: dict[str, Variable] = {}
         expressions = [node for node in nodes(rule.search) if isinstance(node, Expression)]
         self.wholly_inexact = not self.by_node and any("~" in node.marks for node in expressions)
         self.stays_out_of_modes = "~" in rule.search.marks and (foreign or not self.by_node)
@@ -261,21 +267,25 @@ class Pattern:
         self.root = self._expression(rule.search, 0)
         if self.stays_out_of_modes and rule.dialect.has(Feature.FLOAT_MODES):
             self.root.refused |= ir.PRESERVE
-        signatures = signatures_of(rule.dialect)
-        has_fixed_shape = not self.root.fixed_result and any(
+        self.directions = 1 << min(self.commuted, MAX_COMMUTED)
+
+    @cached_property
+    def checked_components(self) -> int:
+        """The widest result that the proof covers. Any, unless the rule ties components together."""
+        rule, signatures = self.rule, signatures_of(self.rule.dialect)
+        ties_components = not self.root.fixed_result and any(
             node.swizzle is not None or (isinstance(node, Expression) and signatures[node.opcode].output.components)
             for side in (rule.search, rule.replace)
             for node in _per_component(side, signatures)
         )
-        self.checked_components = widest_shape(rule).root if has_fixed_shape else 16
-        self.directions = 1 << min(self.commuted, MAX_COMMUTED)
+        return widest_shape(rule).root if ties_components else 16
 
     def _search(self, node: Node, inherited: int) -> Search:
         if isinstance(node, Expression):
             return self._expression(node, inherited)
         sizes, dialect = self.sizes[node.size_class], self.rule.dialect
         if isinstance(node, Variable):
-            return VariableSearch(node, sizes, dialect.has(Feature.EVERY_OCCURRENCE))
+            return VariableSearch(node, sizes, dialect, self.first_occurrences.setdefault(node.name, node) is node)
         return LiteralSearch(node, sizes, dialect.has(Feature.SIGNED_ZERO_LITERALS))
 
     def _expression(self, node: Expression, inherited: int) -> ExpressionSearch:
@@ -300,5 +310,6 @@ class Pattern:
         children = [self._search(source, inherited) for source in node.sources]
         straight = [(child, index, inputs[index].components > 0) for index, child in enumerate(children)]
         swapped = [(child, index ^ 1 if index < 2 else index, whole) for child, index, whole in straight]
+        search.children = straight
         search.orders = (straight, swapped) if search.commuted else (straight,)
         return search

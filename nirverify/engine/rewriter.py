@@ -166,12 +166,12 @@ class _Run:
 class _AsMesa(_Run):
     def run(self) -> None:
         before = len(self.record.rewrites)
-        waiting = self.waiting
+        waiting, observers = self.waiting, self.setup.observers
         waiting += reversed(self.matcher.label(self.function))  # last first, so that the largest searches match
         while waiting:
             instruction = waiting.popleft()
             if not instruction.removed:
-                for observer in self.setup.observers:
+                for observer in observers:
                     observer.visiting(instruction, self.matcher)
                 if instruction.state:
                     self.try_rules(instruction)

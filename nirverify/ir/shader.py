@@ -63,12 +63,9 @@ class Function:
         """An operand without a swizzle is read whole."""
         instruction = Instruction(ALU, opcode, bits, components)
         instruction.flags = flags
-        instruction.sources = [
-            Source(instruction, *operand)
-            if isinstance(operand, tuple)
-            else Source(instruction, operand, IDENTITY[operand.components])
-            for operand in operands
-        ]
+        for operand in operands:
+            value, swizzle = operand if isinstance(operand, tuple) else (operand, IDENTITY[operand.components])
+            instruction.sources.append(Source(instruction, value, swizzle))
         return self.insert(instruction, before)
 
     def intrinsic(self, name: str, *operands: Instruction, bits: int = 0, components: int = 1) -> Instruction:

@@ -13,7 +13,7 @@ from nirverify.engine.pattern import Match
 from nirverify.engine.rewriter import Observer, Rewrite
 from nirverify.engine.validate.evaluation import Components, Evaluation, Inputs, float_lanes, sources_first
 from nirverify.engine.validate.promise import promise_of
-from nirverify.ir.instruction import ALU, IDENTITY, Instruction, Source
+from nirverify.ir.instruction import ALU, IDENTITY, Instruction, Kind, Source
 from nirverify.ir.shader import Function
 from nirverify.rules.tree import Sizes
 from nirverify.terms.vector_floats import Lanes
@@ -162,7 +162,8 @@ class _History:
         old, new = local.of((rewrite.root, IDENTITY[rewrite.root.components])), local.of(rewrite.result)
         changed = _unequal(old, new)
         modelled = all(inputs.is_computed(value) for value, reads in step.matched.items() if reads)
-        if not changed.any() or not modelled or rewrite.rule is None or step.sizes is None:
+        is_open = not modelled or any(value.kind is Kind.UNDEFINED for value, _ in step.variables.values())
+        if not changed.any() or is_open or rewrite.rule is None or step.sizes is None:
             return _mask(changed), 0  # folding may pick another NaN
         promise = promise_of(rewrite.rule, step.sizes, inputs.mode, len(old))
         variables = {name: local.of(read) for name, read in step.variables.items()}

@@ -114,6 +114,8 @@ class Promise:
                     for a, b in zip(old, new, strict=True)
                 ]
                 far &= np.max(errors, axis=0) > largest * tolerance
+            else:  # a large integer is rounded on its way through a float
+                far &= largest * tolerance <= 1
         distinct = {tuple(row) for row in np.array([x[far] for lanes in variables.values() for x in lanes]).T.tolist()}
         is_false = len(distinct) >= _FAR_INPUTS and far.sum() > _FAR_SHARE * well_scaled.sum()
         result: Lanes = far & is_false
