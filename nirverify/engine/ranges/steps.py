@@ -51,13 +51,13 @@ def factors_of(instruction: Instruction) -> Factors:
 
 
 def factors_as_mesa(instruction: Instruction) -> Factors:
-    """Mesa compares a first factor that is constant by its value, and then with constants only."""
+    """Mesa compares a constant first factor by value, and misses the fneg where the opcode's types have a size."""
     factors = factors_of(instruction)
     if instruction.opcode not in MULTIPLYING or factors is Factors.EQUAL:
         return factors
     a, b = instruction.sources[:2]
     if a.value.kind is not CONSTANT:
-        return factors
+        return Factors.UNRELATED if instruction.opcode.endswith("z") else factors
     opposite = b.value.kind is CONSTANT and _floats(a) == [-x for x in _floats(b)]
     return Factors.OPPOSITE if opposite else Factors.UNRELATED
 

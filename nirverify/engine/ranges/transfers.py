@@ -81,12 +81,32 @@ def fused(a: Classes, b: Classes, c: Classes) -> Classes:
         exact = exact & ~(ZEROS | INFINITIES) | (exact & ZEROS) << 1
     result = add(exact, c) | overflow
     cancels = result & ZEROS and (a | b) & FRACTIONS and not (a | b) & named("oO") and result & named("sS")
-    return result | named("dD") if cancels else result
+    return flushable(result | named("dD") if cancels else result)
+
+
+_maybe_fraction = mapping("w:fw f:fw")
+
+
+def as_proved_at(bits: int, result: Classes) -> Classes:
+    """No solver shows in good time that a 64-bit fused sum of whole numbers is whole, so we do not claim it."""
+    return _maybe_fraction(result) if bits == 64 else result
+
+
+def _fusing(meaning: Callable[..., Classes]) -> Transfer:
+    transfer = _multiplying(meaning)
+    return lambda step, *sources: as_proved_at(step.bits, transfer(step, *sources))
 
 
 def _zeroing(meaning: Callable[..., Classes]) -> Callable[..., Classes]:
     """The variant in which a zero factor makes the product +0, whatever the other is."""
     return lambda a, b, *addend: meaning(*((named("z"),) * 2 if (a | b) & ZEROS else (a, b)), *addend)
+
+
+def _twin(step: Step, x: Classes) -> Classes:
+    """The other factor. The fneg between opposite factors may have an nsz of its own."""
+    if step.factors is Factors.OPPOSITE:
+        return either_zero(negated(x))
+    return either_zero(x) if step.nsz else x
 
 
 def _multiplying(meaning: Callable[..., Classes]) -> Transfer:
@@ -95,9 +115,7 @@ def _multiplying(meaning: Callable[..., Classes]) -> Transfer:
     def transfer(step: Step, a: Classes, b: Classes, *addend: Classes) -> Classes:
         if step.factors is Factors.UNRELATED:
             return on_sets(a, b, *addend)
-        twin = negated if step.factors is Factors.OPPOSITE else _same
-        twins = (lambda x: either_zero(twin(x))) if step.nsz else twin
-        return union(on_sets(x, twins(x), *addend) for x in singles(a))
+        return union(on_sets(x, _twin(step, x) & b, *addend) for x in singles(a))
 
     return transfer
 
@@ -108,7 +126,7 @@ _squares = mapping("zowiZOWI:zowi dsfDSF:zdsofwi")
 def _dot(step: Step, a: Classes, b: Classes) -> Classes:
     if step.factors is Factors.UNRELATED:
         return ANYTHING
-    return _squares(a) if step.factors is Factors.EQUAL else negated(_squares(a))
+    return _twin(step, _squares(a))
 
 
 _narrowed = {True: mapping("d:z s:zds f:ofw"), False: mapping("d:z s:zdso f:ofwi w:wi")}
@@ -127,10 +145,6 @@ _overflowing = mapping("w:wi")
 def _from_integer(step: Step, a: Classes) -> Classes:
     magnitude_bits = step.source_bits - step.opcode.startswith("i")
     return _overflowing(a) if step.bits == 16 and magnitude_bits > 15 else a
-
-
-def _same(a: Classes) -> Classes:
-    return a
 
 
 def _plain(meaning: Callable[..., Classes]) -> Transfer:
@@ -162,7 +176,7 @@ _TABLES = {
 
 TRANSFERS: dict[str, Transfer] = {
     **{name: _plain(mapping(table)) for name, table in _TABLES.items()},
-    "fcanonicalize": _plain(_same),
+    "fcanonicalize": lambda step, a: a,
     "fneg": _plain(negated),
     "fabs": _plain(magnitude),
     "fmin": _plain(least),
@@ -172,14 +186,14 @@ TRANSFERS: dict[str, Transfer] = {
     "fmul": _multiplying(multiply),
     "fmul_rtz": _multiplying(multiply),
     "fmulz": _multiplying(_zeroing(multiply)),
-    "ffma": _multiplying(fused),
+    "ffma": _fusing(fused),
     "ffmaz": _multiplying(_zeroing(fused)),
     "fmad": _multiplying(unfused),
     "fmadz": _multiplying(_zeroing(unfused)),
-    "ffma_weak": _multiplying(lambda a, b, c: fused(a, b, c) | unfused(a, b, c)),
+    "ffma_weak": _fusing(lambda a, b, c: fused(a, b, c) | unfused(a, b, c)),
     "flrp": _plain(lifted(lambda a, b, t: unfused(a, add(named("o"), negated(t)), _product(b, t)))),
     "fpow": lambda step, a, b: ANYTHING if a & MINUS else ANYTHING & ~MINUS,
-    **dict.fromkeys(DOTS, _dot),
+    **dict.fromkeys(DOTS[:6], _dot),  # of up to four components: longer ones are slow to prove
     **dict.fromkeys(NARROWING, _conversion),
     **{f"{kind}2f{bits}": _from_integer for kind in "iu" for bits in (16, 32, 64)},
     **{f"b2f{bits}": _by_reading(float="zo") for bits in (16, 32, 64)},
