@@ -15,7 +15,7 @@ from nirverify.rules.text import source_text
 from nirverify.rules.tree import Rule
 from nirverify.semantics.dialect import Dialect
 
-DEFAULT_TIMEOUT = 10.0
+DEFAULT_TIMEOUT = 30.0
 
 
 @dataclass(frozen=True)

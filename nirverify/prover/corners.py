@@ -16,6 +16,8 @@ def corner_bits(width: int, as_float: bool) -> list[int]:
     top = 1 << width - 1
     values = [0, 1, -1, 2, top, top - 1, 3, -2, 4, 8, 16, 32, 31, 33, 7, 15, 24, 63, 64, top + 1, -4, -32, 5, 255]
     values += [(1 << power) - less for power in (7, 8, 15, 16, 23, 24, 31, 32) for less in (0, 1)]
+    for field in (8, 16):  # the extremes of every packed field at once
+        values += [((1 << width) - 1) // ((1 << field) - 1) * ((1 << field - 1) - less) for less in (0, 1)]
     return list(dict.fromkeys(value % (1 << width) for value in values))
 
 

@@ -8,9 +8,9 @@ from __future__ import annotations
 import time
 from dataclasses import dataclass, field, replace
 
-from nirverify.errors import InternalError
+from nirverify.errors import InputError
 from nirverify.prover.ladder import satisfy
-from nirverify.prover.marks import expressions, grants, inert_marks, inexact_nodes
+from nirverify.prover.marks import expressions, grants, inert_marks, inexact_roots
 from nirverify.prover.obligation import Obligation
 from nirverify.prover.query import Answer, Model
 from nirverify.prover.results import Counterexample, Judgement, SizeResult, Verdict
@@ -22,6 +22,7 @@ from nirverify.semantics.machine import DEFAULT_MODE
 from nirverify.semantics.opcodes import native_opcodes, unsized_conversions
 from nirverify.terms import logic
 
+_SECONDS_FOR_A_PLAINER_WITNESS = 1.0  # no verdict hangs on this
 _BY_SEVERITY = list(Verdict)
 
 
@@ -57,8 +58,10 @@ def judge(rule: Rule, seconds: float) -> Judgement:
     start = time.process_time()
     try:
         judgement = _judge(rule, seconds)
-    except InternalError as error:
-        judgement = Judgement(Verdict.UNKNOWN, reason=f"internal error: {error}", internal_error=True)
+    except InputError as error:
+        raise InputError(error.cause, error.place or rule.place) from error
+    except Exception as error:  # a fault of ours costs this rule its verdict, and not the run
+        judgement = Judgement(Verdict.UNKNOWN, reason=f"internal error: {error!r}", internal_error=True)
     return replace(judgement, seconds=time.process_time() - start)
 
 
@@ -95,7 +98,7 @@ def _judge(rule: Rule, seconds: float) -> Judgement:
         marking if worst.verdict is Verdict.NEEDS_FLAG else None,
         worst.reason,
         tuple(notes),
-        needless_inexact=worst.verdict is Verdict.PROVED and any(inexact_nodes(rule, x.sizes) for x in live),
+        needless_inexact=worst.verdict is Verdict.PROVED and any(inexact_roots(rule, x.sizes) for x in live),
         out_of_budget=any(case.out_of_budget for case in cases),
     )
 
@@ -158,19 +161,24 @@ def _invalid(rule: Rule, sizes: Sizes, reason: str, seconds: float) -> _Case:
     return _Case(sizes).conclude(Verdict.UNKNOWN if sides.unmodelled else Verdict.WRONG, reason)
 
 
-def _examine(rule: Rule, sizes: Sizes, seconds: float) -> _Case:
-    case, granted = _Case(sizes), grants(rule, sizes)
-    sides = Sides(rule, sizes, granted)
-    if satisfy(sides.premise, seconds).status == "unsat":
-        return case.conclude(Verdict.DEAD, _clash(sides, seconds))
-    if granted:
+def claimed_sides(rule: Rule, sizes: Sizes, seconds: float) -> Sides:
+    """The sides with the marks that count."""
+    sides = Sides(rule, sizes, grants(rule, sizes))
+    if sides.grants:
         from nirverify.prover.marking import leaves_no_input
 
-        if leaves_no_input(sides, granted, seconds):
-            case.notes.append("`nnan` and `ninf` are ignored where they leave no input defined")
-            granted = {node: marks & {"nsz"} for node, marks in granted.items()}
-            sides = Sides(rule, sizes, granted)
-    freed = inexact_nodes(rule, sizes) and sides.computes_floats
+        if leaves_no_input(sides, seconds):
+            return Sides(rule, sizes, {node: marks & {"nsz"} for node, marks in sides.grants.items()})
+    return sides
+
+
+def _examine(rule: Rule, sizes: Sizes, seconds: float) -> _Case:
+    case, sides = _Case(sizes), claimed_sides(rule, sizes, seconds)
+    if satisfy(sides.premise, seconds).status == "unsat":
+        return case.conclude(Verdict.DEAD, _clash(sides, seconds))
+    if sides.grants != grants(rule, sizes):
+        case.notes.append("`nnan` and `ninf` are ignored where they leave no input defined")
+    freed = inexact_roots(rule, sizes) and sides.computes_floats
     exact = case.record(Obligation(sides).decide(seconds))
     if exact.status == "unsat":
         case.holds_in_default_mode = True
@@ -180,8 +188,8 @@ def _examine(rule: Rule, sizes: Sizes, seconds: float) -> _Case:
         if mode_of(exact.model) == DEFAULT_MODE:
             case.holds_in_default_mode = False
         elif not freed:
-            plain = Sides(rule, sizes, granted, DEFAULT_MODE)
-            answer = case.record(Obligation(plain).decide(seconds))
+            plain = Sides(rule, sizes, sides.grants, DEFAULT_MODE)
+            answer = Obligation(plain).decide(min(seconds, _SECONDS_FOR_A_PLAINER_WITNESS))
             case.holds_in_default_mode = {"sat": False, "unsat": True}.get(answer.status)
             case.witness = (plain, answer.model) if answer.status == "sat" else case.witness
     if freed:
@@ -201,8 +209,8 @@ def _examine(rule: Rule, sizes: Sizes, seconds: float) -> _Case:
 
 
 def _fails_over_reals(rule: Rule, case: _Case, answer: Answer, reason: str) -> None:
-    case.witness = Sides(rule, case.sizes, {}, DEFAULT_MODE), answer.model
-    case.holds_in_default_mode = False if not grants(rule, case.sizes) else case.holds_in_default_mode
+    case.witness = Sides(rule, case.sizes, grants(rule, case.sizes), DEFAULT_MODE), answer.model
+    case.holds_in_default_mode = False
     case.conclude(Verdict.WRONG, reason)
 
 
@@ -221,7 +229,7 @@ def _judge_inexact(rule: Rule, case: _Case, seconds: float) -> None:
     from nirverify.prover.marking import holds_unflushed
     from nirverify.prover.reals.identity import BEYOND_SCOPE, NO_DOMAIN, over_reals
 
-    answer = case.record(over_reals(rule, case.sizes, seconds, inexact_nodes(rule, case.sizes)))
+    answer = case.record(over_reals(rule, case.sizes, seconds, inexact_roots(rule, case.sizes)))
     if answer.status == "unsat" or ("~" in rule.search.marks and holds_unflushed(rule, case.sizes, seconds)):
         case.conclude(Verdict.INEXACT)
     elif (answer.status, answer.method) == ("sat", "reals"):
@@ -230,7 +238,7 @@ def _judge_inexact(rule: Rule, case: _Case, seconds: float) -> None:
     elif answer.status == "sat" and case.witness:
         case.may_be_marked = True
         notes = {
-            BEYOND_SCOPE: "its mark covers only the nodes below it, and the rule changes a rounding above",
+            BEYOND_SCOPE: "its mark covers only the nodes below it, and the rule changes an exact operation elsewhere",
             NO_DOMAIN: "`~` is ignored: no finite input lies in the search's domain",
         }
         case.notes.append(notes[answer.method])
@@ -246,7 +254,7 @@ def _judge_lowering(rule: Rule, case: _Case, seconds: float) -> None:
         _fails_over_reals(rule, case, identity, "this lowering is no identity of real arithmetic")
         case.approximates = True
         return
-    loss = case.record(loses_specials(rule, case.sizes, grants(rule, case.sizes), seconds))
+    loss = case.record(loses_specials(rule, case.sizes, seconds))
     if loss.status == "sat":
         _fails_over_reals(rule, case, loss, "this lowering loses a zero's sign, an infinity or a NaN")
     elif identity.status != "unsat":

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
+from math import inf
 from typing import NamedTuple
 
 from nirverify.errors import InternalError
 from nirverify.prover.methods import cases
 from nirverify.prover.methods.abstraction import abstraction, is_hardware, solve_with
 from nirverify.prover.methods.enumeration import enumeration
+from nirverify.prover.methods.fixed_point import fixed_point
 from nirverify.prover.methods.rings import rings
 from nirverify.prover.methods.sweeping import sweeping
 from nirverify.prover.query import Answer, Method
-from nirverify.prover.solvers import ask_solver, ask_z3, has_bitwuzla
+from nirverify.prover.solvers import ask_solver, ask_z3
 from nirverify.prover.watchdog import watchdog
 from nirverify.terms import Term, core
 from nirverify.terms.evaluate import evaluate
@@ -22,59 +25,82 @@ from nirverify.terms.evaluate import evaluate
 class Rung(NamedTuple):
     name: str
     method: Method
-    share: float  # of the budget
+    most_seconds: float
+    share: float = 0.25  # at most this much of what is left of the budget
+
+
+Runner = Callable[[Rung, Term, float], Answer]
 
 
 def normal_form(formula: Term, seconds: float) -> Answer:
     return Answer("unknown" if not formula.is_const else "sat" if formula.value else "unsat", "normal form")
 
 
-def _in_turn(formula: Term, seconds: float) -> Answer:
-    """Decides one part of a query."""
+def _climb(
+    rungs: Sequence[Rung], formula: Term, seconds: float, run: Runner = lambda rung, *query: rung.method(*query)
+) -> Answer:
     deadline = time.process_time() + seconds
-    for method in (normal_form, rings, abstraction, _solver):
-        answer = method(formula, deadline - time.process_time())
-        if answer.status != "unknown":
-            break
+    answer = normal_form(formula, seconds)
+    for rung in rungs:
+        if answer.status == "unknown" and (left := deadline - time.process_time()) > 0:
+            answer = run(rung, formula, min(rung.most_seconds, rung.share * left))
     return answer
+
+
+def _test_more(formula: Term, seconds: float) -> Answer:
+    from nirverify.prover.sampling import LANES, find_model
+
+    model = find_model(formula, 32 * LANES)
+    return Answer("unknown", "testing") if model is None else Answer("sat", "testing", model)
 
 
 def _by_conditions(formula: Term, seconds: float) -> Answer:
     """Splits again and again, as long as a case is too hard for abstraction."""
-    for method, share in ((normal_form, 0), (abstraction, 0.05)):
-        if (answer := method(formula, seconds * share)).status != "unknown":
-            return answer
     splits = cases.by_conditions(formula, seconds) is not None
-    return (cases.splitting(cases.by_conditions, _by_conditions) if splits else _solver)(formula, seconds)
+    last = cases.splitting(cases.by_conditions, _by_conditions) if splits else _solver
+    return _climb([Rung("abstraction", abstraction, inf), Rung("conditions", last, inf, 1)], formula, seconds)
 
 
 _solver: Method = partial(solve_with, ask_solver)
+_rings = rings(partial(_climb, [Rung("enumeration", enumeration, 0.1, 1), Rung("solver", _solver, inf, 1)]))
+_in_turn: Method = partial(
+    _climb,
+    [
+        Rung("rings", _rings, 0.2),
+        Rung("enumeration", enumeration, 0.002),
+        Rung("abstraction", abstraction, 0.1),
+        Rung("solver", _solver, inf, 1),
+    ],
+)
 
+# First what is quick or plainly suits the formula; then the same again with time to spare.
 LADDER = [
-    Rung("selectors", cases.splitting(cases.by_selectors, normal_form), 0.01),
-    Rung("rings", rings, 0.02),
-    Rung("enumeration", enumeration, 0.0001),
-    Rung("values", cases.splitting(cases.by_divisors, _in_turn), 0.3),
-    Rung("abstraction", abstraction, 0.1),
-    Rung("conditions", cases.splitting(cases.by_conditions, _by_conditions), 0.02),
-    Rung("solver", _solver, 0.03),
+    Rung("selectors", cases.splitting(cases.by_selectors, normal_form), 0.1),
+    Rung("rings", _rings, 0.3),
     Rung("enumeration", enumeration, 0.02),
-    Rung("shift counts", cases.splitting(cases.by_shift_counts, _in_turn), 0.5),
-    Rung("parts", cases.splitting(cases.by_parts, _in_turn), 0.2),
-    Rung("sweeping", sweeping(_in_turn), 0.1),
-    Rung("solver", _solver, 0.1),
-    Rung("values", cases.splitting(cases.by_values, _in_turn), 0.8),
-    Rung("conditions", cases.splitting(cases.by_conditions, _by_conditions), 0.3),
-    Rung("abstraction", abstraction, 0.3),
-    Rung("enumeration", enumeration, 0.5),
-    Rung("solver", _solver, 0.5),
-    *[Rung("z3", partial(solve_with, ask_z3), 0.2)] * has_bitwuzla(),
+    Rung("telling values", cases.splitting(cases.by_telling_values, _in_turn), 3),
+    Rung("abstraction", abstraction, 0.5),
+    Rung("conditions", cases.splitting(cases.by_conditions, _by_conditions), 0.15),
+    Rung("solver", _solver, 0.3),
+    Rung("testing", _test_more, inf),
+    Rung("enumeration", enumeration, 1),
+    Rung("fixed point", fixed_point, inf, 0.6),
+    Rung("parts", cases.splitting(cases.by_parts, _in_turn), 3),
+    Rung("solver", _solver, 1.5),
+    Rung("sweeping", sweeping(_in_turn), 3),
+    Rung("abstraction", abstraction, inf),
+    Rung("values", cases.splitting(cases.by_values, _in_turn), inf, 0.5),
+    Rung("shift counts", cases.splitting(cases.by_shift_counts, _in_turn), inf, 0.5),
+    Rung("enumeration", enumeration, inf, 0.3),
+    Rung("conditions", cases.splitting(cases.by_conditions, _by_conditions), inf, 0.2),
+    Rung("solver", _solver, inf, 0.7),
+    Rung("z3", partial(solve_with, ask_z3), inf, 1),
 ]
 
 
-def guarded(name: str, method: Method, formula: Term, seconds: float) -> Answer:
-    step = f"{name} {formula.rank} {seconds:g}"
-    return watchdog.run(step, seconds, lambda: method(formula, seconds), Answer("unknown", name))
+def guarded(rung: Rung, formula: Term, seconds: float) -> Answer:
+    step = f"{rung.name} {rung.most_seconds:g} {formula.rank}"
+    return watchdog.run(step, seconds, lambda: rung.method(formula, seconds), Answer("unknown", rung.name))
 
 
 def _replayed(formula: Term, answer: Answer) -> Answer:
@@ -102,15 +128,7 @@ def satisfy(formula: Term, seconds: float) -> Answer:
 
     if any(map(is_hardware, core.walk(formula))) and (model := find_model_on_other_hardware(formula)):
         return _replayed(formula, Answer("sat", "testing", model))
-    for name, method, share in LADDER:
-        T0 = time.process_time()
-        answer = _replayed(formula, guarded(name, method, formula, seconds * share))
-        LOG.append((name + str(share), answer.status, time.process_time() - T0))
-        if answer.status == "sat":
-            return _replayed(formula, answer._replace(model=plainer(formula, answer.model)))
-        if answer.status == "unsat":
-            return answer
-    return answer
-
-
-LOG = []
+    answer = _replayed(formula, _climb(LADDER, formula, seconds, guarded))
+    return (
+        _replayed(formula, answer._replace(model=plainer(formula, answer.model))) if answer.status == "sat" else answer
+    )

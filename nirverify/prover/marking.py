@@ -7,7 +7,7 @@ from itertools import combinations
 
 from nirverify.prover.built import subtrees
 from nirverify.prover.ladder import satisfy
-from nirverify.prover.marks import FINE_MARKS, Grants, Path, expressions, grants, honoured, inexact_scope
+from nirverify.prover.marks import FINE_MARKS, Path, can_refuse, expressions, grants, honoured
 from nirverify.prover.obligation import Obligation
 from nirverify.prover.reals.identity import over_reals
 from nirverify.prover.results import Marking
@@ -21,9 +21,10 @@ from nirverify.terms import core, logic
 _FINE_SETS = [marks for count in (1, 2, 3) for marks in combinations(FINE_MARKS, count)]
 
 
-def leaves_no_input(sides: Sides, granted: Grants, seconds: float) -> bool:
+def leaves_no_input(sides: Sides, seconds: float) -> bool:
     """Whether nnan or ninf makes the result undefined on every input that matches."""
-    marked = [part for part in subtrees(sides.search) if part.node in granted and granted[part.node] != {"nsz"}]  # type: ignore[index]
+    undefining = [node for node, marks in sides.grants.items() if marks - {"nsz"}]
+    marked = [part for part in subtrees(sides.search) if part.node in undefining]
     return bool(marked) and satisfy(sides.premise & ~logic.any_of(p.undefined for p in marked), seconds).status != "sat"
 
 
@@ -31,12 +32,18 @@ def _saves(rule: Rule, marking: Marking, failing: Sequence[Sizes], seconds: floa
     """With `only_test`, whether testing fails to refute it."""
     marked = with_marks(rule, marking.marks, marking.paths)
     for sizes in failing:
-        granted = grants(marked, sizes)
-        sides = Sides(marked, sizes, granted)
+        sides = Sides(marked, sizes, grants(marked, sizes))
         status = Obligation(sides).decide(seconds, only_test).status
-        if status == "sat" or (not only_test and (status != "unsat" or leaves_no_input(sides, granted, seconds))):
+        if status == "sat" or (status == "unknown" and not only_test):
             return False
     return True
+
+
+def _leaves_input(rule: Rule, marking: Marking, failing: Sequence[Sizes], seconds: float) -> bool:
+    marked = with_marks(rule, marking.marks, marking.paths)
+    return not any(
+        leaves_no_input(Sides(marked, sizes, grants(marked, sizes), both=False), seconds) for sizes in failing
+    )
 
 
 def _fine_markings(rule: Rule, failing: Sequence[Sizes], seconds: float) -> Iterator[Marking]:
@@ -47,7 +54,8 @@ def _fine_markings(rule: Rule, failing: Sequence[Sizes], seconds: float) -> Iter
     }
 
     def places(marks: tuple[str, ...]) -> tuple[Path, ...]:
-        return tuple(path for path, usable in counted.items() if usable.issuperset(marks))
+        usable = (path for path, possible in counted.items() if possible.issuperset(marks))
+        return tuple(path for path in usable if _leaves_input(rule, Marking(marks, (path,)), failing[:1], seconds))
 
     def plausible(marks: tuple[str, ...], paths: tuple[Path, ...]) -> bool:
         return bool(paths) and _saves(rule, Marking(marks, paths), failing[:1], seconds, only_test=True)
@@ -88,15 +96,14 @@ def holds_unflushed(rule: Rule, sizes: Sizes, seconds: float) -> bool:
 
 
 def _inexact_saves(rule: Rule, sizes: Sizes, seconds: float) -> bool:
-    freed = inexact_scope(rule, sizes, rule.search)
-    return bool(freed) and (
-        over_reals(rule, sizes, seconds, freed).status == "unsat" or holds_unflushed(rule, sizes, seconds)
+    return can_refuse(rule, sizes, rule.search, "~") and (
+        over_reals(rule, sizes, seconds).status == "unsat" or holds_unflushed(rule, sizes, seconds)
     )
 
 
 def weakest_marking(rule: Rule, failing: Sequence[Sizes], seconds: float) -> Marking | None:
     for marking in _fine_markings(rule, failing, seconds):
-        if _saves(rule, marking, failing, seconds):
+        if _leaves_input(rule, marking, failing, seconds) and _saves(rule, marking, failing, seconds):
             return marking
     if Sides(rule, failing[0], {}).computes_floats and all(_inexact_saves(rule, sizes, seconds) for sizes in failing):
         return Marking(("contract" if rule.dialect.has(Feature.FP_MATH_CTRL) and _fuses(rule, failing[0]) else "~",))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from nirverify.rules.sizes import resolve
@@ -9,9 +10,13 @@ from nirverify.rules.tree import Expression, Node, Rule, Sizes
 from nirverify.semantics.dialect import Feature
 from nirverify.semantics.machine import FLOAT_SIZES
 from nirverify.semantics.opcode import Opcode
+from nirverify.terms import bv, core
+from nirverify.terms.logic import FALSE
 
 FINE_MARKS = ("nsz", "nnan", "ninf")
 INEXACT_MARKS = frozenset(("~", "contract"))
+_PRESERVED = {"signed_zero": "nsz", "nan": "nnan", "inf": "ninf"}
+_CONTRACT_SINCE = (25, 2)
 Path = tuple[int, ...]
 Grants = dict[Expression, frozenset[str]]
 
@@ -28,6 +33,10 @@ def selects(opcode: Opcode) -> bool:
     return "csel" in opcode.name and opcode.output.base == "uint"
 
 
+def _on_floats(opcode: Opcode) -> bool:
+    return selects(opcode) or any(kind.base == "float" for kind in (opcode.output, *opcode.inputs))
+
+
 def honoured(rule: Rule, sizes: Sizes, node: Expression) -> frozenset[str]:
     """Those of nsz, nnan and ninf that would count on this node."""
     opcode, _ = resolve(node, sizes, rule.dialect)
@@ -35,25 +44,60 @@ def honoured(rule: Rule, sizes: Sizes, node: Expression) -> frozenset[str]:
         return opcode.controls.intersection(FINE_MARKS)
     # Before 2026 the matcher looked up the float controls of the result's width.
     tested = rule.dialect.has(Feature.NODE_MARKS) and sizes[node.size_class] in FLOAT_SIZES
-    on_floats = selects(opcode) or any(kind.base == "float" for kind in (opcode.output, *opcode.inputs))
-    return frozenset(FINE_MARKS if tested and on_floats else ())
+    return frozenset(FINE_MARKS if tested and _on_floats(opcode) else ())
+
+
+def _granted_by_guard(rule: Rule, size: int) -> frozenset[str]:
+    """Before marks existed, a rule's condition asked whether the shader preserves signed zeros, NaN or infinity."""
+    if "nir_is_float_control_" not in (rule.condition or ""):
+        return frozenset()
+    from nirverify.semantics.c.guards import read_guard
+
+    formula = read_guard(rule.condition, rule.dialect).formula
+    asked = [
+        (x, re.fullmatch(rf"nir_is_float_control_(\w+)_preserve\(.*, {size}\)", x.value))
+        for x in core.variables(formula)
+    ]
+    excluded = [
+        found[1] for x, found in asked if found and core.substitute(formula, {x: bv.const(1, x.width)}) is FALSE
+    ]
+    return frozenset(mark for what, mark in _PRESERVED.items() if any(what in name for name in excluded))
 
 
 def grants(rule: Rule, sizes: Sizes) -> Grants:
-    marked = (node for _, node in expressions(rule.search) if not node.marks.isdisjoint(FINE_MARKS))
-    return {node: granted for node in marked if (granted := node.marks & honoured(rule, sizes, node))}
+    granted = {}
+    for _, node in expressions(rule.search):
+        marks = node.marks & honoured(rule, sizes, node) if not node.marks.isdisjoint(FINE_MARKS) else frozenset()
+        size = sizes[node.size_class]
+        if (shader_wide := _granted_by_guard(rule, size)) and _on_floats(resolve(node, sizes, rule.dialect)[0]):
+            marks |= shader_wide
+        if marks:
+            granted[node] = marks
+    return granted
 
 
-def inexact_scope(rule: Rule, sizes: Sizes, marked: Expression) -> set[Expression]:
-    """The nodes that `~` or `contract` on this one frees from rounding. None, if the mark is inert."""
-    if not rule.dialect.has(Feature.FP_MATH_CTRL):
-        return {node for _, node in expressions(rule.search)}
-    return {node for _, node in expressions(marked) if "exact" in resolve(node, sizes, rule.dialect)[0].controls}
+def can_refuse(rule: Rule, sizes: Sizes, node: Expression, mark: str) -> bool:
+    """Whether `~` or `contract` on this node can keep the rule from exact code."""
+    if mark == "contract" and rule.dialect.version < _CONTRACT_SINCE:
+        return False
+    if rule.dialect.has(Feature.FP_MATH_CTRL):
+        return any("exact" in resolve(x, sizes, rule.dialect)[0].controls for _, x in expressions(node))
+    # The mark then covers the whole search, but for arithmetic that may be exact all the same.
+    exempt = (x for _, x in expressions(rule.search) if x.ignore_exact)
+    return not any(resolve(x, sizes, rule.dialect)[0].output.base == "float" for x in exempt)
 
 
-def inexact_nodes(rule: Rule, sizes: Sizes) -> set[Expression]:
-    marked = (node for _, node in expressions(rule.search) if node.marks & INEXACT_MARKS)
-    return {freed for node in marked for freed in inexact_scope(rule, sizes, node)}
+def inexact_roots(rule: Rule, sizes: Sizes) -> list[Expression]:
+    """The outermost nodes whose operations, with all below them, are freed by `~` or `contract`."""
+
+    def outermost(node: Node) -> list[Expression]:
+        if not isinstance(node, Expression):
+            return []
+        if any(can_refuse(rule, sizes, node, mark) for mark in node.marks & INEXACT_MARKS):
+            return [node if rule.dialect.has(Feature.FP_MATH_CTRL) else rule.search]
+        return [root for source in node.sources for root in outermost(source)]
+
+    return list(dict.fromkeys(outermost(rule.search)))
 
 
 def inert_marks(rule: Rule) -> Iterator[str]:
@@ -61,7 +105,7 @@ def inert_marks(rule: Rule) -> Iterator[str]:
     for _, node in expressions(rule.search):
         for mark in sorted(node.marks & {*FINE_MARKS, *INEXACT_MARKS}):
             if not any(
-                mark in honoured(rule, sizes, node) if mark in FINE_MARKS else inexact_scope(rule, sizes, node)
+                mark in honoured(rule, sizes, node) if mark in FINE_MARKS else can_refuse(rule, sizes, node, mark)
                 for sizes in rule.assignments
             ):
                 yield f"`{mark}` on {node.opcode} is ignored: it never stops the matcher of Mesa {rule.dialect}"

@@ -29,7 +29,7 @@ def relaxed(
     built.unrounded = [wide[lane].bits for lane in lanes]
     beyond = [_out_of_range(opcode, built.sources[0], outcome.bits) for outcome in wide]
     return [
-        Outcome(machine.undefined(outside, bits, (bits,)), undefined | outside)
+        Outcome(machine.undefined(f"{opcode.name} range", outside, bits, (bits,)), undefined | outside)
         for (bits, undefined), outside in zip(outcomes, beyond, strict=True)
     ]
 

@@ -22,7 +22,7 @@ _MOST_STRATEGIES = 48
 _MOST_COMBINATIONS = 4096
 
 
-def arms(term: Term) -> tuple[list[Term], list[Term]]:
+def _arms(term: Term) -> tuple[list[Term], list[Term]]:
     """The conditions and the leaves of a tree of selections."""
     conditions, leaves, seen, stack = [], [], set(), [term]
     while stack:
@@ -42,10 +42,18 @@ def _outermost_choices(lanes: list[Term], choices: set[Term]) -> set[Term]:
     uses: Counter[Term] = Counter()
     elsewhere = []
     for lane in lanes:
-        conditions, leaves = arms(lane)
+        conditions, leaves = _arms(lane)
         elsewhere += conditions + [leaf.args[0] if leaf.op == "fp.to_bits" else leaf for leaf in leaves if leaf.args]
         uses.update({leaf.args[1] if leaf.op == "fp.to_bits" else leaf for leaf in leaves})
     return {choice for choice in choices if uses[choice] == 1}.difference(core.variables(*elsewhere))
+
+
+def _fields(search: Term, replace: Term) -> list[tuple[Term, Term]]:
+    """A packed result with a float's bits in it, taken apart."""
+    if search.op != "bv.concat" or not any(term.op == "fp.to_bits" for term in core.walk(search)):
+        return [(search, replace)]
+    (high, low), split = search.args, search.args[1].width
+    return _fields(high, bv.extract(replace, replace.width - 1, split)) + _fields(low, bv.resize(replace, split))
 
 
 class Obligation:
@@ -55,13 +63,18 @@ class Obligation:
         self.sides = sides
         self._given = set(core.variables(sides.premise))
         choices = set(sides.search_choices) - self._given
-        self._follows = _outermost_choices(sides.search.lanes, choices)
-        self._results = {core.var(f"result {i}", x.sort): x for i, x in enumerate(sides.replace.lanes)}
+        pairs = list(zip(sides.search.lanes, sides.replace.lanes, strict=True))
+        if sides.observed(pairs[0][1]) is pairs[0][1]:
+            pairs = [field for pair in pairs for field in _fields(*pair)]
+        self._follows = _outermost_choices([search for search, _ in pairs], choices)
+        self._results = {core.var(f"result {i}", x.sort): x for i, (_, x) in enumerate(pairs)}
         # Over placeholders, because the two sides share the variables of their choices.
-        self._agrees = logic.all_of(map(self._can_give, sides.search.lanes, self._results))
+        self._agrees = logic.all_of(map(self._can_give, [search for search, _ in pairs], self._results))
         self._choices = [term for term in core.variables(self._agrees) if term in choices]
         shared = set(core.variables(*sides.replace.lanes)) if self._choices else set()
-        self._mirror = {choice: choice if choice in shared else _zero(choice) for choice in self._choices}
+        self._mirror = {
+            choice: choice if choice in shared else sides.search_choices[choice] for choice in self._choices
+        }
         self.formula = sides.premise & self._differs(self._mirror)
 
     def _can_give(self, search: Term, result: Term) -> Term:
@@ -96,9 +109,8 @@ class Obligation:
         # First choice is a counterexample that Mesa's constant folder would confirm.
         choices = set(self.sides.replace_choices).intersection(core.variables(self.formula))
         if self.formula is not logic.FALSE and (choices or defined is not logic.TRUE):
-            as_folded = {
-                choice: _zero(choice) for choice in (*self.sides.search_choices, *choices) if choice not in self._given
-            }
+            folded = self.sides.search_choices | self.sides.replace_choices
+            as_folded = {choice: value for choice, value in folded.items() if choice not in self._given}
             answer = test(core.substitute(self.formula & defined, as_folded))
             if answer.status == "sat" and self.defeats_search(answer.model, seconds):
                 return answer
@@ -169,7 +181,7 @@ class Obligation:
             return [self._mirror[choice], logic.FALSE, logic.TRUE]
         computed = [x for part in subtrees(self.sides.replace) for x in part.lanes if not x.is_const]
         computed += [x for lanes in self.sides.inputs.values() for x in lanes]
-        offers = [x for x in computed if x.sort == choice.sort]
+        offers = [x for x in (self._mirror[choice], *computed) if x.sort == choice.sort]
         offers += [x ^ 1 << x.width - 1 for x in offers] + [-x for x in offers]
         offers += [bv.resize(x, choice.width) for x in computed if x.width > 1]
         if choice.width in core.FLOATS:
@@ -179,7 +191,3 @@ class Obligation:
             ]
         plain = corner_bits(choice.width, True)[:14] + corner_bits(choice.width, False)[:6]
         return list(dict.fromkeys([*offers, *[bv.const(value, choice.width) for value in plain]]))
-
-
-def _zero(choice: Term) -> Term:
-    return logic.FALSE if choice.sort == BOOL else bv.const(0, choice.width)

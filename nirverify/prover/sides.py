@@ -3,28 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from typing import NamedTuple
 
 from nirverify.prover import mediump
-from nirverify.prover.built import Built
-from nirverify.prover.machines import Chooser, OverReals, free_value
+from nirverify.prover.built import Built, subtrees
+from nirverify.prover.machines import Chooser, Names, OverReals
 from nirverify.prover.marks import Grants, selects
 from nirverify.rules.shapes import widest_shape
 from nirverify.rules.sizes import resolve
 from nirverify.rules.text import source_text
-from nirverify.rules.tree import Constant, Expression, Node, Rule, Sizes, Variable
+from nirverify.rules.tree import Constant, Expression, Node, Rule, Sizes, Variable, nodes
 from nirverify.semantics.condition import Operand
 from nirverify.semantics.conditions import expression_conditions, producer_premise, variable_conditions
 from nirverify.semantics.dialect import Feature
 from nirverify.semantics.machine import DEFAULT_MODE, FloatMode, Machine
 from nirverify.semantics.opcode import Opcode, Outcome, Type, apply, grant
-from nirverify.terms import BOOL, FLOATS, Sort, Term, bv, core, fp, logic
+from nirverify.terms import BOOL, FLOATS, Term, bv, core, fp, logic
 from nirverify.terms import softfloat as soft
 
 _ROUNDS = frozenset(("fp.add", "fp.mul", "fp.fma", "fp.div", "fp.convert", "fp.from_integer", "fp.hardware"))
 
 
+class Unrounded(NamedTuple):
+    """How to build the sides for the reading over the reals."""
+
+    specials: bool = False  # zeros have signs, and inputs may be infinite or NaN
+    freed: Collection[Expression] = ()  # subtrees of the search whose own special values do not count even so
+    rounded: Collection[Expression] = ()  # nodes that keep their rounding
+
+
 class Sides:
-    """Over the reals, the results of the nodes in `rounded` keep their rounding. Without `both`, only the search is built."""
+    """In all float modes, unless one is given. Without `both`, only the search is built."""
 
     def __init__(
         self,
@@ -32,36 +41,44 @@ class Sides:
         sizes: Sizes,
         grants: Grants,
         mode: FloatMode | None = None,
-        over_reals: bool = False,
-        rounded: Collection[Expression] = (),
+        unrounded: Unrounded | None = None,
         both: bool = True,
     ) -> None:
-        self.rule, self.sizes, self._grants, self._rounded = rule, sizes, grants, rounded
+        self.rule, self.sizes, self.grants, self._unrounded = rule, sizes, grants, unrounded
         self._shape = widest_shape(rule)
+        self._names = Names()
         self.inputs: dict[str, list[Term]] = {}
         self.guarantees: dict[str, Term] = {}  # by the text of the condition or literal that gives each
         self.unmodelled: list[str] = []
         self.rounding_nodes: list[Expression] = []
-        self._constants: set[str] = set()
         self._read_as: dict[str, set[str]] = {}
-        self._opaque: dict[object, Term] = {}
         self._undefined_inputs: list[Term] = []
-        made: dict[object, Term] = {}
+        tested = [node for node in nodes(rule.search) if isinstance(node, Variable)]
+        if not rule.dialect.has(Feature.EVERY_OCCURRENCE):
+            tested = list({node.name: node for node in reversed(tested)}.values())
+        self._constants = {node.name for node in tested if node.constant}
         mode = mode if rule.dialect.has(Feature.FLOAT_MODES) else DEFAULT_MODE
-        self.machine = OverReals(rule.dialect, made, True) if over_reals else Chooser(rule.dialect, mode, made)
+        self.machine, other = (
+            OverReals(rule.dialect, self._names, searching, unrounded.specials)
+            if unrounded
+            else Chooser(rule.dialect, mode, self._names)
+            for searching in (True, False)
+        )
         self.search = self._build(rule.search, self.machine, Type("uint"))
         self._assume_guards()
         self.premise = logic.all_of(self.guarantees.values())
-        if not both:
-            return
-        other = OverReals(rule.dialect, made, False) if over_reals else Chooser(rule.dialect, mode, made)
-        self.replace = self._build(rule.replace, other, Type("uint"))
-        self.search_choices = [*self.machine.choices, *core.variables(*self._undefined_inputs)]
-        self.replace_choices = list(other.choices)
+        self.search_choices = self.machine.choices | {x: x for x in core.variables(*self._undefined_inputs)}
+        if both:
+            self.replace = self._build(rule.replace, other, Type("uint"))
+            self.replace_choices = other.choices
 
     @property
     def computes_floats(self) -> bool:
-        return any(term.sort.kind == "fp" for term in core.walk(*self.search.lanes, *self.replace.lanes))
+        """Whether the search has to do with floats. No mark frees any other."""
+        parts, root = subtrees(self.search), self.search.lanes[0]
+        has_literal = any(isinstance(part.node, Constant) and isinstance(part.node.value, float) for part in parts)
+        typed = any("float" in (part.type, part.read_as) for part in parts)
+        return has_literal or typed or self.observed(root).sort.kind != "bv"
 
     def observed(self, bits: Term) -> Term:
         """All that the users of the root can see of a result."""
@@ -107,9 +124,14 @@ class Sides:
         else:
             built = Built(node, [self._constant(node, machine) for _ in self._shape.lanes[node]])
         built.read_as = kind.base
-        if kind.base == "bool" and machine is self.machine:
+        if kind.base == "bool":
+            # A shader's booleans are 0 or all ones, so a replacement that makes one of anything else is undefined.
             canonical = logic.all_of(producer_premise("bool", x) for x in built.lanes)
-            self._assume(f"{source_text(node)} is a boolean", canonical)
+            if machine is self.machine:
+                self._assume(f"{source_text(node)} is a boolean", canonical)
+            elif canonical is not logic.TRUE:
+                built.undefined |= ~canonical
+                built.lanes = [machine.undefined("boolean", ~canonical, x, (x,)) for x in built.lanes]
         return built
 
     def _constant(self, node: Constant, machine: Machine) -> Term:
@@ -122,18 +144,15 @@ class Sides:
             matches = soft.decode(sort, soft.encode(sort, node.value)) == node.value
             self._assume(f"no {width}-bit constant equals {node.value!r}", logic.truth(matches))
             if node.value == 0 and not self.rule.dialect.has(Feature.SIGNED_ZERO_LITERALS):
-                value = fp.signed_zero(self._opaque_value("zero", BOOL, object()), sort)
+                value = fp.signed_zero(self._names.value("zero", BOOL, object()), sort)
         return fp.to_bits(value)
-
-    def _opaque_value(self, label: str, sort: Sort, key: object) -> Term:
-        return self._opaque.setdefault(key, free_value(f"{label} {len(self._opaque)}", sort))
 
     def _variable(self, node: Variable, machine: Machine, kind: Type) -> list[Term]:
         first = node.name not in self.inputs
         if first:
             # Named by position, so that rules which differ only in names share their queries.
             sort, count = core.bits(self.sizes[node.size_class]), self._shape.variables[node.name]
-            self.inputs[node.name] = [free_value(f"input {len(self.inputs)}.{lane}", sort) for lane in range(count)]
+            self.inputs[node.name] = [self._names.value("input", sort, (node.name, lane)) for lane in range(count)]
         lanes = [self.inputs[node.name][lane] for lane in self._shape.lanes[node]]
         if machine is self.machine:
             self._read_as.setdefault(node.name, set()).add(
@@ -144,8 +163,6 @@ class Sides:
         return lanes
 
     def _assume_of_variable(self, node: Variable, lanes: list[Term], kind: Type) -> None:
-        if node.constant:
-            self._constants.add(node.name)
         if node.producer_type:
             self._assume(source_text(node), logic.all_of(producer_premise(node.producer_type, x) for x in lanes))
         if node.condition is None:
@@ -165,12 +182,8 @@ class Sides:
     def _expression(self, node: Expression, machine: Machine) -> Built:
         opcode, size = resolve(node, self.sizes, self.rule.dialect)
         sources = [self._build(source, machine, kind) for source, kind in zip(node.sources, opcode.inputs, strict=True)]
-        built = Built(
-            node,
-            [],
-            None if opcode.output == Type("uint", 0, opcode.output.components) else opcode.output.base,
-            sources=sources,
-        )
+        moves = selects(opcode) or opcode.name == "mov" or opcode.name.startswith("vec")
+        built = Built(node, [], None if moves else opcode.output.base, sources=sources)
         outcomes = self._outcomes(node, opcode, size, sources, machine)
         if machine is self.machine:
             self._assume_of_expression(node, opcode, sources)
@@ -178,12 +191,14 @@ class Sides:
                 outcomes = mediump.relaxed(machine, opcode, size, built, outcomes, self._shape.lanes[node])
         if machine.over_reals and opcode.output.base == "float":
             outcomes = [outcome._replace(bits=self._keep_rounding(node, outcome.bits, sources)) for outcome in outcomes]
+        if self._unrounded and node in self._unrounded.freed:
+            outcomes = [self._freed(built, outcome) for outcome in outcomes]
         for lane in self._shape.lanes[node]:
             if lane < len(outcomes):
                 built.lanes.append(outcomes[lane].bits)
                 built.undefined |= outcomes[lane].undefined
             else:
-                built.lanes.append(self._opaque_value("missing component", outcomes[0].bits.sort, object()))
+                built.lanes.append(self._names.value("missing component", outcomes[0].bits.sort, object()))
         return built
 
     def _outcomes(
@@ -193,12 +208,22 @@ class Sides:
         if opcode.meaning is None:
             self.unmodelled.append(f"the opcode {opcode.name}")
             sort, key = core.bits(self.sizes[node.size_class]), (opcode.name, *map(tuple, operands))
-            return [Outcome(self._opaque_value(opcode.name, sort, (key, lane)), logic.FALSE) for lane in range(count)]
-        marks = self._grants.get(node, frozenset())
+            return [Outcome(self._names.value(opcode.name, sort, (key, lane)), logic.FALSE) for lane in range(count)]
+        marks = self.grants.get(node, frozenset())
         outcomes = apply(opcode, machine, size, operands, count, marks)
         if marks and selects(opcode):
             outcomes = [grant(machine, opcode.name, outcome.bits, marks) for outcome in outcomes]
         return mediump.seen_unrounded(machine, opcode, sources, outcomes, marks)
+
+    def _freed(self, built: Built, outcome: Outcome) -> Outcome:
+        """The result of a marked subtree among exact operations: of finite numbers only, and its zero has any sign."""
+        bits = outcome.bits
+        floats = [x for part in subtrees(built)[1:] if part.read_as == "float" for x in part.lanes]
+        if built.type == "float":
+            floats.append(bits)
+            bits = grant(self.machine, "inexact", bits, frozenset(["nsz"])).bits
+        special = logic.any_of(~fp.is_finite(fp.from_bits(x)) for x in floats)
+        return outcome._replace(bits=self.machine.undefined("inexact", special, bits, ()))
 
     def _keep_rounding(self, node: Expression, bits: Term, sources: list[Built]) -> Term:
         result = fp.from_bits(bits)
@@ -206,7 +231,11 @@ class Sides:
         if not any(term.op in _ROUNDS and term not in given for term in core.walk(result)):
             return bits
         self.rounding_nodes.append(node)
-        return fp.to_bits(fp.quantize(fp.RNE, result, result.sort)) if node in self._rounded else bits
+        return (
+            fp.to_bits(fp.quantize(fp.RNE, result, result.sort))
+            if self._unrounded and node in self._unrounded.rounded
+            else bits
+        )
 
     def _assume_of_expression(self, node: Expression, opcode: Opcode, sources: list[Built]) -> None:
         for name in node.conditions:

@@ -7,11 +7,12 @@ from nirverify.prover.built import Built, subtrees
 from nirverify.prover.query import Model
 from nirverify.prover.results import Counterexample, Trace, Value
 from nirverify.prover.sides import Sides
+from nirverify.rules.grammar import COMPONENT_LETTERS
 from nirverify.rules.text import source_text
 from nirverify.rules.tree import Constant, Expression, Variable
 from nirverify.semantics.machine import FLUSHES, TOWARD_ZERO, FloatMode
-from nirverify.terms import core
-from nirverify.terms.evaluate import evaluate_all
+from nirverify.terms import Term, core
+from nirverify.terms.evaluate import evaluate, evaluate_all
 
 
 def mode_of(model: Model) -> FloatMode:
@@ -47,28 +48,29 @@ def _types(sides: Sides) -> dict[str | int, str]:
 def counterexample(sides: Sides, model: Model, remark: str | None = None) -> Counterexample:
     """The search is shown making the constant folder's choices, though the model defeats all of them."""
     types = _types(sides)
-    needed = set(core.variables(sides.premise))
-    folder_model = {term: value for term, value in model.items() if term in needed or term not in sides.search_choices}
+    given = set(core.variables(sides.premise))
+
+    def as_folded(choices: dict[Term, Term]) -> Model:
+        made = {choice: value for choice, value in choices.items() if choice not in given and value is not choice}
+        rest = {term: value for term, value in model.items() if term not in made}
+        return rest | {choice: evaluate(value, rest) for choice, value in made.items()}
 
     def trace(root: Built, inputs: Model) -> Trace:
         values = evaluate_all([x for part in subtrees(root) for x in (*part.lanes, part.undefined)], inputs)
 
         def visit(part: Built) -> Trace:
             node = part.node
-            label = (
-                node.opcode
-                if isinstance(node, Expression)
-                else node.name
-                if isinstance(node, Variable)
-                else source_text(node)
-            )
-            kind = types.get(label if isinstance(node, Variable) else id(part), "uint")
+            if isinstance(node, Variable):
+                label = node.name + "." * bool(node.swizzle) + "".join(COMPONENT_LETTERS[i] for i in node.swizzle or ())
+            else:
+                label = node.opcode if isinstance(node, Expression) else source_text(node)
+            kind = types.get(node.name if isinstance(node, Variable) else id(part), "uint")
             value = Value(part.lanes[0].width, tuple(values[x] for x in part.lanes), kind, bool(values[part.undefined]))
             return Trace(label, value, tuple(map(visit, part.sources)))
 
         return visit(root)
 
-    search, replace = trace(sides.search, folder_model), trace(sides.replace, model)
+    search, replace = trace(sides.search, as_folded(sides.search_choices)), trace(sides.replace, model)
     values = evaluate_all([sides.premise, *[x for lanes in sides.inputs.values() for x in lanes]], model)
     if not values[sides.premise] or search.value.bits == replace.value.bits:
         raise InternalError("a counterexample did not replay")
@@ -76,8 +78,7 @@ def counterexample(sides: Sides, model: Model, remark: str | None = None) -> Cou
         name: Value(lanes[0].width, tuple(values[x] for x in lanes), types.get(name, "uint"))
         for name, lanes in sides.inputs.items()
     }
-    unchosen = {term: value for term, value in model.items() if term in needed or term not in sides.replace_choices}
-    if trace(sides.replace, unchosen).value.bits != replace.value.bits:
+    if trace(sides.replace, as_folded(sides.replace_choices)).value.bits != replace.value.bits:
         remark = (
             "the replacement makes a choice that NIR leaves open (a NaN's bits, a zero's sign, an undefined result)"
         )

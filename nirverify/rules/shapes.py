@@ -73,15 +73,15 @@ def widest_shape(rule: Rule) -> Shape:
     scalar = shape_of(rule)
     signatures = signatures_of(rule.dialect)
     lane_by_lane: list[Node] = [rule.search, rule.replace]
-    counts = []
+    counts, swizzled = [], 1
     for node in lane_by_lane:
         if isinstance(node, Expression):
             output, inputs, _ = signatures[node.opcode]
             counts += [output.components] * (output.components > 0 and node.swizzle is None)
             lane_by_lane += [source for kind, source in zip(inputs, node.sources, strict=True) if not kind.components]
         elif isinstance(node, Variable) and node.swizzle and scalar.variables[node.name] == 1:
-            counts.append(2)
-    if min(counts, default=1) == 1:
+            swizzled = max(swizzled, len(node.swizzle), 2)
+    if (count := min(counts, default=swizzled)) == 1:
         return scalar
-    wide = shape_of(rule, min(counts))
+    wide = shape_of(rule, count)
     return scalar if wide.mismatch or wide.overread else wide

@@ -60,6 +60,6 @@ class Machine:
         """Any value of the sort; the same one for the same label and operands. Zero is the folder's choice."""
         return logic.FALSE if sort == BOOL else core.const(sort, 0)
 
-    def undefined(self, condition: Term, folded: Term, operands: tuple[Term, ...]) -> Term:
+    def undefined(self, label: str, condition: Term, folded: Term, operands: tuple[Term, ...]) -> Term:
         """The bits of a result that may be anything where the condition holds."""
         return folded

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from nirverify.semantics.machine import Machine
-from nirverify.terms import BOOL, FLOATS, Term, bv, fp, logic
+from nirverify.terms import BOOL, FLOATS, Term, bv, core, fp, logic, softfloat
 
 
 class Type(NamedTuple):
@@ -62,7 +62,7 @@ class Call:
 
     def bits(self, x: Term) -> Term:
         """A computed float's encoding, with any NaN for a NaN."""
-        return fp.to_bits(x, self.machine.choose("NaN", bv.const(0, x.width).sort, (x,)))
+        return fp.to_bits(x, self.machine.choose(f"{self.name} NaN", core.bits(x.width), (x, *self.operands)))
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,8 @@ def _relaxed(call: Call, x: Term, role: str, marks: frozenset[str]) -> Term:
     if "nnan" in marks:
         call.undefined_if(fp.is_nan(x))
     if "ninf" in marks:
-        call.undefined_if(fp.is_inf(x))
+        largest = core.const(x.sort, softfloat.infinity(x.sort) - 1)  # a real number overflows by passing this
+        call.undefined_if(fp.lt(largest, fp.abs_(x)) if call.machine.over_reals else fp.is_inf(x))
     return logic.ite(fp.is_zero(x) & call.choice(f"nsz {role}"), -x, x) if "nsz" in marks else x
 
 
@@ -121,7 +122,7 @@ def grant(machine: Machine, name: str, bits: Term, marks: frozenset[str]) -> Out
     """What nsz, nnan and ninf allow of a float that an opcode only passes through."""
     call, x = Call(machine, name, bits.width, (bits,)), fp.from_bits(bits)
     relaxed = logic.ite(fp.is_zero(x), fp.to_bits(_relaxed(call, x, "result", marks)), bits)
-    return Outcome(machine.undefined(call.undefined, relaxed, (bits,)), call.undefined)
+    return Outcome(machine.undefined(name, call.undefined, relaxed, (bits,)), call.undefined)
 
 
 def _apply_once(
@@ -147,5 +148,5 @@ def _apply_once(
     result = opcode.meaning(call, *arguments)
     encoded = [write(x, lane) for lane, x in enumerate(result if opcode.output.components > 1 else [result])]
     if call.undefined is not logic.FALSE:
-        encoded = [machine.undefined(call.undefined, x, (x, *call.operands)) for x in encoded]
+        encoded = [machine.undefined(opcode.name, call.undefined, x, (x, *call.operands)) for x in encoded]
     return [Outcome(x, call.undefined) for x in encoded]

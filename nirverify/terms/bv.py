@@ -141,6 +141,8 @@ def extract(a: Term, high: int, low: int) -> Term:
         raise TypeError(f"bits {high}..{low} of {a.sort}")
     if high - low + 1 == a.width:
         return a
+    if a.op == "ite" and a.args[1].op == a.args[2].op == "bv.concat":
+        return ite(a.args[0], extract(a.args[1], high, low), extract(a.args[2], high, low))
     if a.op == "bv.extract":
         return extract(a.args[0], high + a.value[1], low + a.value[1])
     if a.op in ("bv.concat", "bv.sext") and high < a.args[-1].width:

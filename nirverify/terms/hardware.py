@@ -126,7 +126,9 @@ def reference_lanes(call: Term, operands: Sequence[Any]) -> Any:
 
     working = np.float64 if call.sort == FLOATS[64] else np.float32
     with np.errstate(all="ignore"):
-        result = FUNCTIONS[call.value].reference(np, *[np.asarray(x).astype(working) for x in operands])
+        result = FUNCTIONS[call.value].reference(
+            np, *[np.where(np.isnan(x), np.nan, x).astype(working) for x in operands]
+        )
         return result.astype(working).astype(np.float64)
 
 

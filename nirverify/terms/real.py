@@ -17,7 +17,7 @@ from nirverify.terms import polynomial as poly
 from nirverify.terms import softfloat as soft
 from nirverify.terms.core import BOOL, BUILDERS, REAL, Sort, Term, bits, intern
 from nirverify.terms.evaluate import OPERATORS, make, signed
-from nirverify.terms.logic import FALSE, ite
+from nirverify.terms.logic import FALSE, eq, ite
 from nirverify.terms.polynomial import Monomial, Polynomial
 
 HALF = Fraction(1, 2)
@@ -214,6 +214,8 @@ def quantize(x: Term, kind: tuple[Sort, str]) -> Term:
 def from_bv(x: Term, is_signed: bool) -> Term:
     if x.op == "ite":
         return ite(x.args[0], from_bv(x.args[1], is_signed), from_bv(x.args[2], is_signed))
+    if x.op == "bv.neg" and is_signed:
+        return ite(eq(x.args[0], 1 << x.width - 1), const(-(1 << x.width - 1)), -from_bv(x.args[0], True))
     return make("real.from_bv", REAL, x, value=is_signed)
 
 

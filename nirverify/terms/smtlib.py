@@ -59,7 +59,7 @@ _SPELLED_OUT: dict[str, Callable[..., str]] = {
     "bv.extract": lambda t, x: f"((_ extract {t.value[0]} {t.value[1]}) {x})",
     "bv.sext": lambda t, x: f"((_ sign_extend {t.width - t.args[0].width}) {x})",
     "fp.from_bits": lambda t, x: f"({_to_fp(t.sort)} {x})",
-    "fp.convert": lambda t, mode, x: f"({_to_fp(t.sort)} {mode} {x})",
+    **dict.fromkeys(("fp.convert", "fp.quantize"), lambda t, mode, x: f"({_to_fp(t.sort)} {mode} {x})"),
     "fp.from_integer": lambda t, mode, x: f"({_to_fp(t.sort, '' if t.value[1] else '_unsigned')} {mode} {x})",
     "fp.to_integer": lambda t, x: f"((_ fp.to_{'s' if t.value[1] else 'u'}bv {t.width}) RTZ {x})",
     "fp.flush": _flush,

@@ -17,7 +17,9 @@ Case = tuple[Term, dict[Term, Term]]
 Split = Callable[[Term, float], Iterable[Case] | None]
 
 _MOST_VALUES = 600
+_LONGEST_CONDITION = 48  # in terms; a longer one is the claim itself
 _MOST_SELECTORS = 3
+_ARITHMETIC = ("fp.add", "fp.mul", "fp.fma")
 _DIVISIONS = ("bv.udiv", "bv.urem", "bv.sdiv", "bv.srem")
 _SHIFTS = ("bv.shl", "bv.lshr", "bv.ashr")
 
@@ -45,7 +47,7 @@ def by_selectors(formula: Term, seconds: float) -> Iterable[Case] | None:
 def by_conditions(formula: Term, seconds: float) -> Iterable[Case] | None:
     """On a condition that selects an operand of float arithmetic."""
     for term in core.walk(formula):
-        for arg in term.args[1:] if term.op in ("fp.add", "fp.mul", "fp.fma") else ():
+        for arg in term.args[1:] if term.op in _ARITHMETIC else ():
             if arg.op == "ite":
                 on, off = (core.substitute(formula, {arg.args[0]: value}) for value in (logic.TRUE, logic.FALSE))
                 return [(on & arg.args[0], {}), (off & ~arg.args[0], {})]
@@ -77,7 +79,7 @@ def _runs_of_ones(width: int) -> list[int]:
     return list(dict.fromkeys([*range(64), *runs, *(run ^ (1 << width) - 1 for run in runs)]))
 
 
-def by_values(formula: Term, seconds: float) -> Iterable[Case] | None:
+def by_values(formula: Term, seconds: float, most: int = _MOST_VALUES) -> Iterable[Case] | None:
     """On a variable that its conditions leave few values, such as a power of two."""
     import numpy as np
 
@@ -87,22 +89,29 @@ def by_values(formula: Term, seconds: float) -> Iterable[Case] | None:
     for conjunct in _operands(formula, "bool.and"):
         terms = core.walk(conjunct)
         variables = [term for term in terms if term.op == "var"]
-        if len(variables) == 1 and 8 <= variables[0].width <= 64 and not any(x.op == "fp.hardware" for x in terms):
+        if (
+            len(variables) == 1
+            and len(terms) <= _LONGEST_CONDITION
+            and 8 <= variables[0].width <= 64
+            and not any(x.op == "fp.hardware" for x in terms)
+        ):
             conditions[variables[0]] = conditions.get(variables[0], logic.TRUE) & conjunct
     for variable, condition in conditions.items():
         candidates = np.array(_runs_of_ones(variable.width), np.uint64)
         values = candidates[evaluate_lanes([condition], {variable: candidates}, len(candidates))[condition]].tolist()
-        if len(values) <= _MOST_VALUES:
+        if len(values) <= most:
             others = condition & logic.all_of(logic.ne(variable, value) for value in values)
             if ask_solver(others, seconds).status == "unsat":
                 return (_assigned(formula, {variable: bv.const(value, variable.width)}) for value in values)
     return None
 
 
-def by_divisors(formula: Term, seconds: float) -> Iterable[Case] | None:
-    """`by_values`, where a wide division makes that the first thing to try."""
-    divides = any(term.op in _DIVISIONS and term.width > 8 for term in core.walk(formula))
-    return by_values(formula, seconds) if divides else None
+def by_telling_values(formula: Term, seconds: float) -> Iterable[Case] | None:
+    """`by_values`, where that is the first thing to try: under a wide division, and for a wide boolean."""
+    terms = core.walk(formula)
+    if any(term.op in _DIVISIONS and term.width > 8 for term in terms):
+        return by_values(formula, seconds)
+    return by_values(formula, seconds, most=2) if any(term.op in _ARITHMETIC for term in terms) else None
 
 
 def by_shift_counts(formula: Term, seconds: float) -> Iterable[Case] | None:

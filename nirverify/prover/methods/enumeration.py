@@ -1,36 +1,58 @@
-"""A run over every input, for formulas with few input bits."""
+"""A run over every input that can matter, for formulas with few of those."""
 
 from __future__ import annotations
 
+import math
 import time
+from functools import lru_cache
+from typing import TYPE_CHECKING
 
+from nirverify.prover.methods.domains import Domain, domains
 from nirverify.prover.query import Answer
 from nirverify.terms import BOOL, Term, core
 
-_CHUNK_BITS = 13  # the arrays stay in the processor's cache
-_NANOSECONDS_PER_OPERATION = 2
+if TYPE_CHECKING:
+    from nirverify.terms.vector_floats import Lanes
+
+_CHUNK = 1 << 14  # the arrays stay in the processor's cache
+_LARGEST_DOMAIN = 1 << 20
+_SECONDS_PER_OPERATION = 1.5e-9
+
+
+@lru_cache(maxsize=16)
+def _values(domain: Domain) -> Lanes:
+    import numpy as np
+
+    values = np.zeros(1, np.uint64)
+    for bit in domain.bits:
+        values = np.concatenate([values, (values[:1] if domain.one_at_a_time else values) | np.uint64(1 << bit)])
+    return values
 
 
 def enumeration(formula: Term, seconds: float) -> Answer:
     """Gives up at once where the budget plainly does not suffice."""
     terms = core.walk(formula)
-    widths = {term: term.width or 1 for term in terms if term.op == "var"}
-    total = sum(widths.values())
-    too_long = total > 40 or len(terms) * _NANOSECONDS_PER_OPERATION * 1e-9 * 2**total > seconds
-    if too_long or any(term.op == "fp.hardware" for term in terms):  # a reference value is only one of those allowed
+    # A hardware function's reference value is only one of those allowed.
+    if any(term.op == "fp.hardware" or term.width > 64 for term in terms):
+        return Answer("unknown", "enumeration")
+    ranges = domains(terms)
+    total = math.prod(domain.size for domain in ranges.values())
+    if total > seconds / (len(terms) * _SECONDS_PER_OPERATION) or any(
+        x.size > _LARGEST_DOMAIN for x in ranges.values()
+    ):
         return Answer("unknown", "enumeration")
 
     import numpy as np
 
     from nirverify.terms.vector import evaluate_lanes
 
-    lanes, deadline = 1 << min(total, _CHUNK_BITS), time.process_time() + 3 * seconds
-    for start in range(0, 1 << total, lanes):
-        rest, inputs = np.arange(start, start + lanes, dtype=np.uint64), {}
-        for variable, width in widths.items():
-            value = rest & np.uint64((1 << width) - 1)
-            inputs[variable], rest = value.astype(bool) if variable.sort == BOOL else value, rest >> np.uint64(width)
-        hits = evaluate_lanes([formula], inputs, lanes)[formula]
+    deadline = time.process_time() + 3 * seconds
+    for start in range(0, total, _CHUNK):
+        rest, inputs = np.arange(start, min(total, start + _CHUNK)), {}
+        for variable, domain in ranges.items():
+            rest, index = np.divmod(rest, domain.size)
+            inputs[variable] = index > 0 if variable.sort == BOOL else _values(domain)[index]
+        hits = evaluate_lanes([formula], inputs, len(rest))[formula]
         if hits.any():
             return Answer("sat", "enumeration", {x: values[hits.argmax()].item() for x, values in inputs.items()})
         if time.process_time() > deadline:

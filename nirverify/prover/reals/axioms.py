@@ -49,13 +49,21 @@ def _within(x: Term, low: Term, high: Term) -> Term:
 
 
 def _integer(t: Term, r: Term, x: Term) -> Term:
-    """Its range and sign, and that no other integer comes within 1 of zero or of either end."""
+    """Its range and sign, and that no other integer comes within 1 of zero or of either end, and whether it is small."""
     low, high = _range(x.width, t.value)
     points = (
         ite(logic.eq(x, int(k.value)), logic.eq(r, k), _at_most(r, k - ONE) | _at_most(k + ONE, r))
         for k in (low, ZERO, high)
     )
-    return _within(r, low, high) & logic.eq(_less(r, ZERO), bv.slt(x, 0) & logic.truth(t.value)) & logic.all_of(points)
+    small = logic.all_of(
+        logic.eq((bv.slt if t.value else bv.ult)(x, k), _less(r, real.const(k))) for k in [1 << 14] * (x.width > 15)
+    )
+    return (
+        small
+        & _within(r, low, high)
+        & logic.eq(_less(r, ZERO), bv.slt(x, 0) & logic.truth(t.value))
+        & logic.all_of(points)
+    )
 
 
 def _no_fraction_near_zero(x: Term) -> Term:
@@ -64,6 +72,13 @@ def _no_fraction_near_zero(x: Term) -> Term:
 
 def _floor(t: Term, r: Term, x: Term) -> Term:
     return logic.eq(r, intern("real.whole_part", REAL, (x,))) & _no_fraction_near_zero(r)
+
+
+def _exponential(t: Term, r: Term, x: Term) -> Term:
+    """Its order against 1, and against where the widest floats overflow and underflow."""
+    return _less(ZERO, r) & logic.all_of(
+        _same_order(x, real.const(n), r, real.const(Fraction(2) ** n)) for n in (-1024, 0, 1024)
+    )
 
 
 def _rounding(t: Term, r: Term, x: Term) -> Term:
@@ -76,7 +91,7 @@ def _rounding(t: Term, r: Term, x: Term) -> Term:
 # Each gets the term, its variable and its operand.
 _FACTS: dict[str, Callable[[Term, Term, Term], Term]] = {
     "real.pi": lambda t, r, x: _within(r, real.const(Fraction("3.14159265")), real.const(Fraction("3.14159266"))),
-    "real.exp2": lambda t, r, x: _less(ZERO, r) & _same_order(x, ZERO, r, ONE),
+    "real.exp2": _exponential,
     "real.log2": lambda t, r, x: logic.eq(x, ZERO) | _same_order(_magnitude(x), ONE, r, ZERO),
     "real.sin": lambda t, r, x: _within(r, -ONE, ONE) & implies(logic.eq(x, ZERO), logic.eq(r, ZERO)),
     "real.floor": _floor,
@@ -96,11 +111,10 @@ def _relations(one: _Call, other: _Call) -> Iterator[Term]:
         yield implies(_within(y, *_range(x.width, t.value)), logic.eq(logic.eq(x, s), logic.eq(r, y)))
     if (t.op, u.op) == ("real.exp2", "real.log2"):
         yield logic.eq(y, ZERO) | _same_order(r, _magnitude(y), x, s)
-    if t.op != u.op or x.sort != y.sort:
-        return
-    if t.op == "real.from_bv" and t.value != u.value:
-        yield implies(logic.eq(x, y) & bv.sle(0, x), logic.eq(r, s))
-    if t.value != u.value:
+    if t.op == u.op == "real.from_bv":
+        width = max(x.width, y.width) + 1
+        yield logic.eq(logic.eq(bv.resize(x, width, t.value), bv.resize(y, width, u.value)), logic.eq(r, s))
+    if (t.op, t.value, x.sort) != (u.op, u.value, y.sort):
         return
     yield implies(logic.eq(x, y), logic.eq(r, s))
     if t.op == "real.exp2":

@@ -8,19 +8,19 @@ from functools import lru_cache
 
 import numpy as np
 
-from nirverify.prover.built import subtrees
-from nirverify.prover.ladder import guarded
-from nirverify.prover.marks import Grants
-from nirverify.prover.obligation import Obligation, arms
+from nirverify.prover.built import Built, subtrees
+from nirverify.prover.ladder import Rung, guarded
+from nirverify.prover.marks import grants
+from nirverify.prover.obligation import Obligation
 from nirverify.prover.query import Answer, Model
 from nirverify.prover.reals.axioms import Axiomatised
 from nirverify.prover.reals.reading import Reading
 from nirverify.prover.sampling import LANES, sample
-from nirverify.prover.sides import Sides
+from nirverify.prover.sides import Sides, Unrounded
 from nirverify.prover.solvers import ask_z3
-from nirverify.rules.tree import Expression, Rule, Sizes
+from nirverify.rules.tree import Constant, Expression, Rule, Sizes, Variable, nodes
 from nirverify.semantics.machine import DEFAULT_MODE
-from nirverify.terms import FLOATS, Term, core, fp, logic
+from nirverify.terms import BOOL, Term, core, fp, logic
 from nirverify.terms import softfloat as soft
 from nirverify.terms import vector_floats as floats
 from nirverify.terms.evaluate import evaluate
@@ -30,28 +30,51 @@ from nirverify.terms.vector import evaluate_lanes
 
 NO_DOMAIN, BEYOND_SCOPE = "no domain", "beyond scope"  # the `method` of a refusal that comes without a model
 _MOST_TRIALS = 120
-_MOST_ROUNDED_SETS = 32
+_MOST_SUBSETS = 256
+_MOST_CHOICES = 4  # beyond that, only one at a time is changed
 
 
-def _compared(sides: Sides, search: Term, replace: Term) -> tuple[Term, Term]:
-    """Results are compared as floats if either side can give one."""
-    search, replace = sides.observed(search), sides.observed(replace)
-    if search.sort.kind != "bv" or search.width not in FLOATS:
-        return search, replace
-    read_as_float = {term.args[0] for term in core.walk(search, replace) if term.op == "fp.from_bits"}
-    leaves = arms(search)[1] + arms(replace)[1]
-    computes_floats = "float" in (sides.search.type, sides.replace.type)
-    if computes_floats or any(leaf.op == "fp.to_bits" or leaf in read_as_float for leaf in leaves):
-        return fp.from_bits(search), fp.from_bits(replace)
-    return search, replace
+def _yields_floats(sides: Sides) -> bool:
+    """Whether the search's result is a float. Only then may it be read as a number, and not as bits."""
+    read_as_float = {part.lanes[0] for part in subtrees(sides.search) if part.read_as == "float"}
+
+    def is_float(part: Built) -> bool:
+        if isinstance(part.node, Constant):
+            return isinstance(part.node.value, float)
+        passed_on = [x for x in part.sources if part.type is None and x.read_as != "bool"]
+        return part.type == "float" or part.lanes[0] in read_as_float or any(map(is_float, passed_on))
+
+    return is_float(sides.search)
+
+
+def _strategies(choices: list[Term]) -> list[dict[Term, Term]]:
+    """Ways for the search to settle its choices, the first being to follow the replacement."""
+    most = len(choices) if len(choices) <= _MOST_CHOICES else 1
+    subsets = (chosen for count in range(most + 1) for chosen in itertools.combinations(choices, count))
+    return [{}, *({choice: logic.truth(choice in chosen) for choice in choices} for chosen in subsets if choices)]
 
 
 def _failure(sides: Sides, specials: bool) -> Term:
     """Holds exactly where the sides differ without any rounding."""
-    reading = Reading(specials)
-    pairs = [_compared(sides, *lanes) for lanes in zip(sides.search.lanes, sides.replace.lanes, strict=True)]
-    differs = logic.any_of(~reading.outside_domain(a) & reading.formula(logic.ne(a, b)) for a, b in pairs)
-    return reading.formula(sides.premise) & differs
+    reading, as_floats = Reading(specials), _yields_floats(sides)
+
+    def seen(bits: Term) -> Term:
+        observed = sides.observed(bits)
+        return fp.from_bits(bits) if observed is bits and as_floats else observed
+
+    def differs(search: Term, replace: Term) -> Term:
+        return ~reading.outside_domain(search) & reading.formula(logic.ne(search, replace))
+
+    used = set(core.variables(*sides.search.lanes))
+    return reading.formula(sides.premise) & logic.all_of(
+        logic.any_of(
+            differs(core.substitute(seen(search), strategy), seen(replace))
+            for search, replace in zip(sides.search.lanes, sides.replace.lanes, strict=True)
+        )
+        for strategy in _strategies(
+            [choice for choice in sides.search_choices if choice.sort == BOOL and choice in used]
+        )
+    )
 
 
 class _Text(str):
@@ -62,24 +85,27 @@ class _Text(str):
 
 @lru_cache(maxsize=256)
 def _solve_once(query: _Text, seconds: float) -> tuple[Answer, list[Term]]:
-    return guarded("reals", ask_z3, query.formula, seconds), core.variables(query.formula)
+    return guarded(Rung("reals", ask_z3, seconds), query.formula, seconds), core.variables(query.formula)
 
 
-def _solve(failure: Term, seconds: float) -> Answer:
-    """A model gives the inputs nearest to z3's real numbers, and may be none at all."""
+def _solve(failure: Term, seconds: float) -> tuple[str, list[Model]]:
+    """The status, and inputs near z3's solution. They need not be solutions themselves."""
     if failure.is_const:
-        return Answer("sat" if failure.value else "unsat", "normal form")
+        return "sat" if failure.value else "unsat", [{}]
     axiomatised = Axiomatised(failure)
     query = _Text(script(axiomatised.formula)[0])
     query.formula = axiomatised.formula
     answer, asked = _solve_once(query, seconds)
-    model = {
+    values = {
         ours: answer.model.get(theirs, 0) for ours, theirs in zip(core.variables(query.formula), asked, strict=True)
     }
-    for term, plain in axiomatised.plain.items():
-        if term.op == "real.decode" and term.args[0].op == "var" and plain in model:
-            model[term.args[0]] = soft.encode(term.value, model[plain] or 0.0)
-    return Answer(answer.status, "reals", {term: value for term, value in model.items() if term.sort.kind != "real"})
+    bits = {term: value for term, value in values.items() if term.sort.kind != "real"}
+    numbers = {
+        term.args[0]: soft.encode(term.value, values[plain] or 0.0)
+        for term, plain in axiomatised.plain.items()
+        if term.op == "real.decode" and term.args[0].op == "var" and plain in values
+    }
+    return answer.status, [bits | numbers, numbers | bits] if answer.status == "sat" else []
 
 
 def _float_inputs(sides: Sides) -> list[Term]:
@@ -107,59 +133,75 @@ def _holds_at(formula: Term, model: Model) -> bool:
         return False
 
 
-def _decide(failure: Term, sides: Sides, specials: bool, seconds: float) -> Answer:
+def _decide(sides: Sides, specials: bool, seconds: float) -> Answer:
     """sat comes with an input at which the sides differ both without rounding and in IEEE arithmetic."""
-    if failure is logic.FALSE:
-        return _solve(failure, seconds)
-    quick = _solve(failure, seconds / 20)
-    if quick.status == "unsat":
-        return quick
-    ieee = Obligation(Sides(sides.rule, sides.sizes, {}, DEFAULT_MODE))
-    for model in itertools.chain(_ieee_failures(ieee, specials), [quick.model] * (quick.status == "sat")):
+    failure = _failure(sides, specials)
+    status, near = _solve(failure, seconds / 30)
+    if status == "unsat":
+        return Answer("unsat", "reals")
+    ieee = Obligation(Sides(sides.rule, sides.sizes, grants(sides.rule, sides.sizes), DEFAULT_MODE))
+    # The folder's pow takes some negative bases, and hardware does not.
+    powers = [x for x in core.walk(*ieee.sides.replace.lanes) if x.op == "fp.hardware" and x.value == "pow"]
+    near += [
+        model | {x: soft.quiet_nan(x.sort) for x in powers if evaluate(fp.is_negative(x.args[1]), model)}
+        for model in near
+    ]
+    for model in itertools.chain(_ieee_failures(ieee, specials), near):
         if _holds_at(failure, model) and _holds_at(ieee.formula, model) and ieee.defeats_search(model, seconds):
             return Answer("sat", "reals", model)
-    if quick.status == "unknown" and (answer := _solve(failure, seconds)).status == "unsat":
-        return answer
-    return Answer("unknown", "reals")
+    proved = status == "unknown" and _solve(failure, seconds)[0] == "unsat"
+    return Answer("unsat" if proved else "unknown", "reals")
 
 
 def _has_a_domain(sides: Sides, seconds: float) -> bool:
     """Whether any finite input matches and counts. An identity that holds of no number says nothing."""
     reading = Reading(specials=False)
     inside = [~reading.outside_domain(x) for x in sides.search.lanes]
-    return _solve(reading.formula(sides.premise) & logic.all_of(inside), seconds).status == "sat"
+    return _solve(reading.formula(sides.premise) & logic.all_of(inside), seconds)[0] == "sat"
 
 
-def over_reals(rule: Rule, sizes: Sizes, seconds: float, freed: Collection[Expression] | None = None) -> Answer:
-    """unsat if the rule is an identity when the `freed` nodes of its search, by default all, do not round."""
+def _holds_in_context(sides: Sides, roots: Collection[Expression], seconds: float) -> bool:
+    """Whether the operations outside the marked subtrees keep their roundings and their special values."""
+    rule = sides.rule
+    inside = {node for root in roots for node in nodes(root)}
+    free_names = {node.name for node in inside if isinstance(node, Variable)}
+    searched = set(nodes(rule.search))
+    kept = {node for node in sides.rounding_nodes if node in searched and node not in inside}
+    # The replacement may round as it likes only where it recomputes a marked subtree, below all that is kept.
+    rounding = [node for node in sides.rounding_nodes if node not in searched]
+    open_nodes = [x for x in rounding if all(y.name in free_names for y in nodes(x) if isinstance(y, Variable))]
+    subsets = (
+        set(chosen) for count in range(len(open_nodes), -1, -1) for chosen in itertools.combinations(open_nodes, count)
+    )
+    for loose in itertools.islice(subsets, _MOST_SUBSETS):
+        if all(x in loose or x not in rounding for node in loose for x in nodes(node)):
+            reading = Unrounded(True, roots, kept.union(rounding) - loose)
+            partly = Sides(rule, sides.sizes, grants(rule, sides.sizes), unrounded=reading)
+            if _solve(_failure(partly, specials=True), seconds / 30)[0] == "unsat":
+                return True
+    return False
+
+
+def over_reals(rule: Rule, sizes: Sizes, seconds: float, roots: Collection[Expression] = ()) -> Answer:
+    """unsat if the rule is an identity when the subtrees at `roots`, by default the whole search, do not round."""
     try:
-        sides = Sides(rule, sizes, {}, over_reals=True)
-        answer = _decide(_failure(sides, specials=False), sides, False, seconds)
-        if answer.status == "unsat" and not _has_a_domain(sides, seconds):
-            return Answer("sat", NO_DOMAIN)
-        searched = {part.node for part in subtrees(sides.search)}
-        kept = [node for node in sides.rounding_nodes if freed is not None and node in searched and node not in freed]
-        if answer.status != "unsat" or not kept:
+        overflows = {node: marks & {"ninf"} for node, marks in grants(rule, sizes).items()}
+        sides = Sides(rule, sizes, overflows, unrounded=Unrounded())
+        answer = _decide(sides, False, seconds)
+        if answer.status != "unsat":
             return answer
-        # Each rounding that the search keeps must have its like somewhere in the replacement.
-        others = [node for node in sides.rounding_nodes if node not in searched]
-        subsets = (chosen for count in range(len(others) + 1) for chosen in itertools.combinations(others, count))
-        for chosen in itertools.islice(
-            sorted(itertools.islice(subsets, 1024), key=lambda x: abs(len(x) - len(kept))), _MOST_ROUNDED_SETS
-        ):
-            partly = Sides(rule, sizes, {}, over_reals=True, rounded={*kept, *chosen})
-            if _solve(_failure(partly, specials=False), seconds / 20).status == "unsat":
-                return answer
-        return Answer("sat", BEYOND_SCOPE)
+        if not _has_a_domain(sides, seconds):
+            return Answer("sat", NO_DOMAIN)
+        whole = not roots or rule.search in roots
+        return answer if whole or _holds_in_context(sides, roots, seconds) else Answer("sat", BEYOND_SCOPE)
     except TooLarge:
         return Answer("unknown", "reals")
 
 
-def loses_specials(rule: Rule, sizes: Sizes, grants: Grants, seconds: float) -> Answer:
+def loses_specials(rule: Rule, sizes: Sizes, seconds: float) -> Answer:
     """sat if, even without rounding, the replacement loses a zero's sign, an infinity or a NaN."""
     try:
-        sides = Sides(rule, sizes, grants, over_reals=True)
-        return _decide(_failure(sides, specials=True), sides, True, seconds)
+        return _decide(Sides(rule, sizes, grants(rule, sizes), unrounded=Unrounded(specials=True)), True, seconds)
     except TooLarge:
         return Answer("unknown", "reals")
 
