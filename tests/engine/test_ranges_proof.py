@@ -212,3 +212,33 @@ def test_which_entries_of_may_2025_are_wrong():
                 wrong.add(step.opcode)
                 break
     assert wrong == {"ffma", "ffmaz", "fmul", "fpow", "fsign"}
+
+
+@pytest.mark.parametrize(
+    ("dialect", "opcode", "bits", "given", "impossible"),
+    [
+        (NEW, "fadd", 32, "w W", "Z"),
+        (NEW, "fadd", 32, "w S", "s"),
+        (NEW, "f2f16", 32, "w", "o"),
+        (NEW, "i2f32", 32, "zo", "OWw"),
+        (NEW, "flrp", 32, "zso zso zso", "n"),
+        (NEW, "fpow", 32, "zso w", "Z"),
+        (NEW, "flog2", 32, "s", "I"),
+        (NEW, "fsqrt", 64, "s", "SWn"),
+        (NEW, "frcp", 64, "s", "SWn"),
+        (NEW, "frsq", 64, "s", "SWn"),
+        (OLD, "fexp2", 32, "zsSwW", "n"),
+        (OLD, "fmul", 32, "w w", "zn"),
+        (OLD, "fadd", 32, "z w", "i"),
+        (OLD, "frcp", 32, "i", "s"),
+    ],
+)
+def test_entries_that_are_more_precise_than_mesas(dialect, opcode, bits, given, impossible):
+    step = next(step for step in steps_of(opcode, dialect) if step.source_bits == bits)
+    sources = [named(letters) for letters in given.split()]
+    if dialect is NEW:
+        of_mesa = mesa_classes.transfer(step, *map(mesa_classes.mask_of, sources))
+    else:
+        of_mesa = mesa_signs.transfer(step, *map(signs_of, sources)).classes()
+    assert of_mesa & named(impossible)
+    assert not transfer(step, *sources) & named(impossible)

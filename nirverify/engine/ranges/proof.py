@@ -88,8 +88,8 @@ class _Open(Machine):
     def choose(self, label: str, sort: Sort, operands: tuple[Term, ...]) -> Term:
         return self._choices.setdefault((label, operands), core.var(f"choice {len(self._choices)}", sort))
 
-    def undefined(self, condition: Term, folded: Term, operands: tuple[Term, ...]) -> Term:
-        return logic.ite(condition, self.choose("undefined", folded.sort, operands), folded)
+    def undefined(self, label: str, condition: Term, folded: Term, operands: tuple[Term, ...]) -> Term:
+        return logic.ite(condition, self.choose(f"undefined {label}", folded.sort, operands), folded)
 
 
 class Evaluation:
