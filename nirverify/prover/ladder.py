@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import time
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
@@ -10,9 +11,10 @@ from typing import NamedTuple
 
 from nirverify.errors import InternalError
 from nirverify.prover.methods import cases
-from nirverify.prover.methods.abstraction import abstraction, is_hardware, solve_with
+from nirverify.prover.methods.abstraction import abstraction, is_costly, is_hardware, solve_with
 from nirverify.prover.methods.enumeration import enumeration
 from nirverify.prover.methods.fixed_point import fixed_point
+from nirverify.prover.methods.integers import integers
 from nirverify.prover.methods.rings import rings
 from nirverify.prover.methods.sweeping import sweeping
 from nirverify.prover.query import Answer, Method
@@ -68,10 +70,13 @@ _in_turn: Method = partial(
     [
         Rung("rings", _rings, 0.2),
         Rung("enumeration", enumeration, 0.002),
+        Rung("integers", integers, 0.2),
         Rung("abstraction", abstraction, 0.1),
         Rung("solver", _solver, inf, 1),
     ],
 )
+
+_FIRST_TRY = Rung("solver", _solver, 0.03)
 
 # First what is quick or plainly suits the formula; then the same again with time to spare.
 LADDER = [
@@ -79,6 +84,7 @@ LADDER = [
     Rung("rings", _rings, 0.3),
     Rung("enumeration", enumeration, 0.02),
     Rung("telling values", cases.splitting(cases.by_telling_values, _in_turn), 3),
+    Rung("integers", integers, 0.2),
     Rung("abstraction", abstraction, 0.5),
     Rung("conditions", cases.splitting(cases.by_conditions, _by_conditions), 0.15),
     Rung("solver", _solver, 0.3),
@@ -119,9 +125,14 @@ def test(formula: Term) -> Answer:
 
 @lru_cache(maxsize=4096)
 def satisfy(formula: Term, seconds: float) -> Answer:
-    """Every model is replayed, and testing has failed to contradict every proof."""
+    """Every model is replayed on exact values."""
     if formula.is_const:
         return normal_form(formula, seconds)
+    # Loading NumPy takes longer than all the rest of `prove` on a simple rule.
+    if "numpy" not in sys.modules and not any(map(is_costly, core.walk(formula))):
+        answer = guarded(_FIRST_TRY, formula, _FIRST_TRY.most_seconds)
+        if answer.status == "unsat":
+            return answer
     if (answer := test(formula)).status == "sat":
         return answer
     from nirverify.prover.sampling import find_model_on_other_hardware, plainer

@@ -71,11 +71,19 @@ class Obligation:
         # Over placeholders, because the two sides share the variables of their choices.
         self._agrees = logic.all_of(map(self._can_give, [search for search, _ in pairs], self._results))
         self._choices = [term for term in core.variables(self._agrees) if term in choices]
-        shared = set(core.variables(*sides.replace.lanes)) if self._choices else set()
-        self._mirror = {
-            choice: choice if choice in shared else sides.search_choices[choice] for choice in self._choices
-        }
+        self._mirror = self._first_strategy() if self._choices else {}
         self.formula = sides.premise & self._differs(self._mirror)
+
+    def _first_strategy(self) -> Strategy:
+        """Choose as the replacement does for the same operation or the same NaN, and else as the folder does."""
+        theirs = core.walk(*self.sides.replace.lanes)
+        payloads = {term.args[0]: term.args[1] for term in theirs if term.op == "fp.to_bits"}
+        same_nan = {x.args[1]: payloads.get(x.args[0]) for x in core.walk(self._agrees) if x.op == "fp.to_bits"}
+        shared = set(theirs)
+        options = (
+            (c, c if c in shared else None, same_nan.get(c), self.sides.search_choices[c]) for c in self._choices
+        )
+        return {choice: next(x for x in ways if x is not None) for choice, *ways in options}
 
     def _can_give(self, search: Term, result: Term) -> Term:
         known: dict[Term, Term] = {}
@@ -181,7 +189,7 @@ class Obligation:
             return [self._mirror[choice], logic.FALSE, logic.TRUE]
         computed = [x for part in subtrees(self.sides.replace) for x in part.lanes if not x.is_const]
         computed += [x for lanes in self.sides.inputs.values() for x in lanes]
-        offers = [x for x in (self._mirror[choice], *computed) if x.sort == choice.sort]
+        offers = [x for x in (self._mirror[choice], *computed, *self.sides.replace_choices) if x.sort == choice.sort]
         offers += [x ^ 1 << x.width - 1 for x in offers] + [-x for x in offers]
         offers += [bv.resize(x, choice.width) for x in computed if x.width > 1]
         if choice.width in core.FLOATS:

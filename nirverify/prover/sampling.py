@@ -54,11 +54,22 @@ def _flags(index: int, lanes: int) -> Lanes:
     return np.random.default_rng([0, index]).random(lanes) < 0.4
 
 
+def _correlated(values: Lanes, earlier: Lanes, width: int, index: int) -> Lanes:
+    """Every seventh lane of the later half comes within a unit of the earlier variable or its negation."""
+    near = np.arange(len(values) // 2 + index, len(values), 7)
+    values = values.copy()
+    values[near] = (
+        earlier[near] ^ (near // 2 % 2).astype(np.uint64) ^ (near % 2).astype(np.uint64) << np.uint64(width - 1)
+    )
+    return values
+
+
 def sample(formula: Term, lanes: int = LANES) -> tuple[dict[Term, Lanes], Lanes]:
     """Inputs for the formula, and how far each lane is from plain values in the default mode."""
     terms = walk(formula)
     read_as_float = {term.args[0] for term in terms if term.op == "fp.from_bits"}
     inputs, cost = {}, np.zeros(lanes, np.int64)
+    last_float: dict[int, Lanes] = {}
     for index, variable in enumerate(sorted((t for t in terms if t.op == "var"), key=lambda t: t.value)):
         if variable.sort == BOOL:
             inputs[variable] = _flags(index, lanes)
@@ -67,6 +78,11 @@ def sample(formula: Term, lanes: int = LANES) -> tuple[dict[Term, Lanes], Lanes]
         as_float = variable in read_as_float and variable.width in FLOATS
         inputs[variable], rank = _column(min(variable.width, 64), as_float, index, lanes)
         cost += rank
+        if as_float:
+            earlier = last_float.setdefault(variable.width, inputs[variable])
+            if earlier is not inputs[variable]:
+                inputs[variable] = _correlated(inputs[variable], earlier, variable.width, index)
+                last_float[variable.width] = inputs[variable]
     return inputs, cost
 
 

@@ -35,6 +35,7 @@ def serve(channel: int, step_file: int) -> NoReturn:
 
         watchdog.announce = announce
         connection = Connection(channel)
+        reply: tuple[object, Exception | None]
         while True:
             function, batch = connection.recv()
             for item, watchdog.fatal_steps in batch:

@@ -124,6 +124,10 @@ def sle(a: Term | int, b: Term | int) -> Term:
     return not_(slt(b, a))
 
 
+def signed_product_overflows(a: Term, b: Term) -> Term:
+    return _make("bv.smulo", BOOL, *ordered(*_pair(a, b)))
+
+
 def _join(high: Term, low: Term) -> Term:
     if high.op == low.op == "bv.extract" and high.args == low.args and high.value[1] == low.value[0] + 1:
         return extract(high.args[0], high.value[0], low.value[1])
@@ -190,6 +194,7 @@ BUILDERS.update(
         "bv.srem": srem,
         "bv.ult": ult,
         "bv.slt": slt,
+        "bv.smulo": signed_product_overflows,
         "bv.concat": _join,
         "bv.extract": lambda a, span: extract(a, *span),
         "bv.sext": _sign_extend,

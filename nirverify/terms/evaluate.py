@@ -30,6 +30,11 @@ def _quotient(a: int, b: int) -> int:
     return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
 
 
+def _product_overflows(t: Term, a: int, b: int) -> bool:
+    width = t.args[0].width
+    return not -(1 << width - 1) <= signed(a, width) * signed(b, width) < 1 << width - 1
+
+
 def _on_floats(function: Callable[..., bool]) -> Callable[..., bool]:
     return lambda t, *args: function(*[soft.decode(t.args[0].sort, arg) for arg in args])
 
@@ -84,6 +89,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "bv.srem": _on_signed(lambda a, b: a - b * _quotient(a, b)),
     "bv.ult": lambda t, a, b: a < b,
     "bv.slt": lambda t, a, b: signed(a, t.args[0].width) < signed(b, t.args[0].width),
+    "bv.smulo": _product_overflows,
     "bv.concat": lambda t, high, low: high << t.args[1].width | low,
     "bv.extract": lambda t, a: (a >> t.value[1]) % (1 << t.width),
     "bv.sext": lambda t, a: signed(a, t.args[0].width) % (1 << t.width),

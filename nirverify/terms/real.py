@@ -18,17 +18,13 @@ from nirverify.terms import softfloat as soft
 from nirverify.terms.core import BOOL, BUILDERS, REAL, Sort, Term, bits, intern
 from nirverify.terms.evaluate import OPERATORS, make, signed
 from nirverify.terms.logic import FALSE, eq, ite
+from nirverify.terms.plain_reals import ONE, ZERO, number
 from nirverify.terms.polynomial import Monomial, Polynomial
 
 HALF = Fraction(1, 2)
 _NOISE = 1e-9  # a sum of approximations this small against its parts counts as zero
 
 
-def const(value: Fraction | float) -> Term:
-    return core.const(REAL, Fraction(value))
-
-
-ZERO, ONE = const(0), const(1)
 PI = intern("real.pi", REAL, (ONE,))
 
 
@@ -42,7 +38,7 @@ def monomials(x: Term) -> Polynomial:
 
 def _term(p: Polynomial) -> Term:
     if not p.keys() - {()}:
-        return const(p.get((), 0))
+        return number(p.get((), 0))
     items = poly.in_order(p)
     atoms = list(dict.fromkeys(factor for monomial, _ in items for factor, _ in monomial))
     if p == poly.atom(atoms[0]):
@@ -71,12 +67,12 @@ def _only_monomial(x: Term) -> tuple[Monomial, Fraction] | None:
 def power(x: Term, exponent: Fraction) -> Term:
     """Of |x| where the exponent is not whole."""
     if exponent.denominator != 1:
-        return exp2(const(exponent) * log2(x)) if x is not ZERO else x
+        return exp2(number(exponent) * log2(x)) if x is not ZERO else x
     if exponent >= 0:
         return reduce(mul, [x] * int(exponent), ONE)
     if single := _only_monomial(x):
         factors = [_factor_power(factor, n * exponent) for factor, n in single[0]]
-        return reduce(mul, factors, const(single[1] ** int(exponent)))
+        return reduce(mul, factors, number(single[1] ** int(exponent)))
     return x if x is ZERO else _term(poly.atom(x, exponent))
 
 
@@ -88,7 +84,7 @@ def _factor_power(factor: Term, exponent: Fraction) -> Term:
 
 def _rebuild(*parts: Any) -> Term:
     *atoms, shape = parts
-    return reduce(add, [reduce(mul, [power(atoms[i], n) for i, n in m], const(c)) for m, c in shape])
+    return reduce(add, [reduce(mul, [power(atoms[i], n) for i, n in m], number(c)) for m, c in shape])
 
 
 def _by_cases(function: Callable[[Term], Term]) -> Callable[[Term], Term]:
@@ -109,7 +105,7 @@ def _leading_sign(x: Term) -> int:
 
 def _magnitude(x: Term) -> Term:
     return (
-        x if x.op in ("real.exp2", "real.pi", "real.abs") else intern("real.abs", REAL, (const(_leading_sign(x)) * x,))
+        x if x.op in ("real.exp2", "real.pi", "real.abs") else intern("real.abs", REAL, (number(_leading_sign(x)) * x,))
     )
 
 
@@ -123,10 +119,10 @@ def log2(x: Term) -> Term:
     if x.is_const:
         exponent = math.log2(abs(x.value)) if x.value else 0.0
         if not x.value or Fraction(2) ** round(exponent) == abs(x.value):
-            return const(round(exponent))
+            return number(round(exponent))
     elif x.op == "real.polynomial" and (single := _only_monomial(x)):
-        return reduce(add, [const(n) * log2(factor) for factor, n in single[0]], log2(const(single[1])))
-    return intern("real.log2", REAL, (const(_leading_sign(x)) * x,))
+        return reduce(add, [number(n) * log2(factor) for factor, n in single[0]], log2(number(single[1])))
+    return intern("real.log2", REAL, (number(_leading_sign(x)) * x,))
 
 
 @_by_cases
@@ -135,7 +131,7 @@ def exp2(x: Term) -> Term:
     for monomial, coefficient in monomials(x).items():
         exponent = _term({monomial: 1})
         if exponent is ONE and coefficient.denominator == 1 and abs(coefficient) < 4096:
-            product *= const(Fraction(2) ** int(coefficient))
+            product *= number(Fraction(2) ** int(coefficient))
         else:
             base = (
                 _magnitude(exponent.args[0]) if exponent.op == "real.log2" else intern("real.exp2", REAL, (exponent,))
@@ -159,13 +155,13 @@ def sin(x: Term) -> Term:
             half_turns = Fraction(coefficient)
     sign = _leading_sign(_term(rest))
     whole, fraction = divmod(sign * half_turns, 1)
-    angle = _term(poly.scale(rest, sign)) + const(fraction) * PI
-    known = {ZERO: ZERO, const(HALF) * PI: ONE}
-    return const(-sign if whole % 2 else sign) * known.get(angle, intern("real.sin", REAL, (angle,)))
+    angle = _term(poly.scale(rest, sign)) + number(fraction) * PI
+    known = {ZERO: ZERO, number(HALF) * PI: ONE}
+    return number(-sign if whole % 2 else sign) * known.get(angle, intern("real.sin", REAL, (angle,)))
 
 
 def tanh(x: Term) -> Term:
-    grown = exp2(const(2 / math.log(2)) * x)
+    grown = exp2(number(2 / math.log(2)) * x)
     return (grown - ONE) * power(grown + ONE, Fraction(-1))
 
 
@@ -183,7 +179,7 @@ def is_negative(x: Term) -> Term:
 def is_zero(x: Term) -> Term:
     if x.op == "real.exp2":
         return FALSE
-    return make("real.is_zero", BOOL, const(_leading_sign(x)) * x)
+    return make("real.is_zero", BOOL, number(_leading_sign(x)) * x)
 
 
 def decode(x: Term, sort: Sort) -> Term:
@@ -193,8 +189,6 @@ def decode(x: Term, sort: Sort) -> Term:
 
 def encode(x: Term, sort: Sort) -> Term:
     """The bits of the nearest float."""
-    if x.op == "real.quantize" and x.value == (sort, "rne"):
-        x = x.args[0]
     if x.op == "ite":
         return ite(x.args[0], encode(x.args[1], sort), encode(x.args[2], sort))
     return make("real.encode", bits(sort.width), x, value=sort)
@@ -215,7 +209,7 @@ def from_bv(x: Term, is_signed: bool) -> Term:
     if x.op == "ite":
         return ite(x.args[0], from_bv(x.args[1], is_signed), from_bv(x.args[2], is_signed))
     if x.op == "bv.neg" and is_signed:
-        return ite(eq(x.args[0], 1 << x.width - 1), const(-(1 << x.width - 1)), -from_bv(x.args[0], True))
+        return ite(eq(x.args[0], 1 << x.width - 1), number(-(1 << x.width - 1)), -from_bv(x.args[0], True))
     return make("real.from_bv", REAL, x, value=is_signed)
 
 
@@ -245,24 +239,23 @@ def _finite(sort: Sort, x: int) -> Fraction:
     return Fraction(soft.decode(sort, x)) if soft.is_finite(sort, x) else Fraction(0)
 
 
-OPERATORS.update(
-    {
-        "real.polynomial": _polynomial_value,
-        "real.pi": lambda t, _: math.pi,
-        "real.abs": lambda t, x: abs(x),
-        "real.log2": lambda t, x: math.log2(abs(x)) if x else 0,
-        "real.exp2": lambda t, x: 2.0 ** float(x),
-        "real.sin": lambda t, x: round(math.sin(x), 12),
-        "real.floor": lambda t, x: Fraction(math.floor(x)),
-        "real.is_negative": lambda t, x: x < 0,
-        "real.is_zero": lambda t, x: x == 0,
-        "real.decode": lambda t, x: _finite(t.value, x),
-        "real.encode": lambda t, x: soft.encode(t.value, Fraction(x)),
-        "real.quantize": lambda t, x: _finite(t.value[0], soft.encode(t.value[0], Fraction(x), t.value[1])),
-        "real.from_bv": lambda t, x: Fraction(signed(x, t.args[0].width) if t.value else x),
-        "real.to_bv": lambda t, x: int(x) % (1 << t.width),
-    }
-)
+_OPERATORS: dict[str, Callable[..., Any]] = {
+    "real.polynomial": _polynomial_value,
+    "real.pi": lambda t, _: math.pi,
+    "real.abs": lambda t, x: abs(x),
+    "real.log2": lambda t, x: math.log2(abs(x)) if x else 0,
+    "real.exp2": lambda t, x: 2.0 ** float(max(-1000, min(x, 1000))),
+    "real.sin": lambda t, x: round(math.sin(x), 12),
+    "real.floor": lambda t, x: Fraction(math.floor(x)),
+    "real.is_negative": lambda t, x: x < 0,
+    "real.is_zero": lambda t, x: x == 0,
+    "real.decode": lambda t, x: _finite(t.value, x),
+    "real.encode": lambda t, x: soft.encode(t.value, Fraction(x)),
+    "real.quantize": lambda t, x: _finite(t.value[0], soft.encode(t.value[0], Fraction(x), t.value[1])),
+    "real.from_bv": lambda t, x: Fraction(signed(x, t.args[0].width) if t.value else x),
+    "real.to_bv": lambda t, x: int(x) % (1 << t.width),
+}
+OPERATORS.update(_OPERATORS)
 BUILDERS.update(
     {
         "real.add": add,

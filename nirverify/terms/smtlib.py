@@ -81,7 +81,7 @@ def script(formula: Term) -> tuple[str, dict[Term, str]]:
     """Declarations and assertions, and each variable's symbol. Formulas that differ only in names give equal text."""
     names: dict[Term, str] = {}
     symbols: dict[Term, str] = {}
-    lines = []
+    lines: list[str] = []
     for term in walk(formula):
         if term.is_const:
             names[term] = _CONSTANTS[term.sort.kind](term)

@@ -119,6 +119,7 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "bv.srem": _signed_division,
     "bv.ult": lambda t, a, b: a < b,
     "bv.slt": lambda t, a, b: _signed(a, t.args[0].width) < _signed(b, t.args[0].width),
+    "bv.smulo": _one_by_one,
     "bv.concat": lambda t, high, low: high << np.uint64(t.args[1].width) | low,
     "bv.extract": lambda t, a: _mask(t, a >> np.uint64(t.value[1])),
     "bv.sext": lambda t, a: _mask(t, _signed(a, t.args[0].width).view(np.uint64)),

@@ -15,7 +15,7 @@ def shapes(sort):
         yield from [("bool.not", (BOOL,), None), ("eq", (BOOL, BOOL), None)]
         yield from [(op, (BOOL, BOOL), None) for op in ("bool.and", "bool.or")]
         for width in (8, 32):
-            yield from [(op, (bits(width),) * 2, None) for op in ("eq", "bv.ult", "bv.slt")]
+            yield from [(op, (bits(width),) * 2, None) for op in ("eq", "bv.ult", "bv.slt", "bv.smulo")]
         for kind in FLOATS.values():
             yield from [(op, (kind, kind), None) for op in ("eq", "fp.lt", "fp.eq")]
             yield from [(f"fp.is_{name}", (kind,), None) for name in ("nan", "inf", "zero", "negative", "subnormal")]

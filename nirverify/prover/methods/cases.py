@@ -20,7 +20,7 @@ _MOST_VALUES = 600
 _LONGEST_CONDITION = 48  # in terms; a longer one is the claim itself
 _MOST_SELECTORS = 3
 _ARITHMETIC = ("fp.add", "fp.mul", "fp.fma")
-_DIVISIONS = ("bv.udiv", "bv.urem", "bv.sdiv", "bv.srem")
+_DIVISIONS = ("bv.smulo", "bv.udiv", "bv.urem", "bv.sdiv", "bv.srem")
 _SHIFTS = ("bv.shl", "bv.lshr", "bv.ashr")
 
 
@@ -107,9 +107,9 @@ def by_values(formula: Term, seconds: float, most: int = _MOST_VALUES) -> Iterab
 
 
 def by_telling_values(formula: Term, seconds: float) -> Iterable[Case] | None:
-    """`by_values`, where that is the first thing to try: under a wide division, and for a wide boolean."""
+    """`by_values`, where that is the first thing to try: under a wide division or overflow test, and for a wide boolean."""
     terms = core.walk(formula)
-    if any(term.op in _DIVISIONS and term.width > 8 for term in terms):
+    if any(term.op in _DIVISIONS and term.args[0].width > 8 for term in terms):
         return by_values(formula, seconds)
     return by_values(formula, seconds, most=2) if any(term.op in _ARITHMETIC for term in terms) else None
 

@@ -7,93 +7,77 @@ from fractions import Fraction
 from functools import reduce
 from itertools import combinations
 
-from nirverify.terms import BOOL, Term, bv, core, logic, real
+from nirverify.terms import BOOL, Term, bv, core, logic
 from nirverify.terms.core import REAL, intern, rebuild, walk
 from nirverify.terms.logic import implies, ite
-from nirverify.terms.real import ONE, ZERO
+from nirverify.terms.plain_reals import (
+    ONE,
+    ZERO,
+    at_most,
+    integer_range,
+    less,
+    no_fraction_near_zero,
+    number,
+    plus,
+    times,
+    within,
+)
 
 _LARGEST_POWER = 16
 
 
-def _sum(a: Term, b: Term) -> Term:
-    return b if a is ZERO else intern("real.add", REAL, (a, b))
-
-
-def _product(a: Term, b: Term) -> Term:
-    return b if a is ONE else intern("real.mul", REAL, (a, b))
-
-
-def _less(a: Term, b: Term) -> Term:
-    return intern("real.lt", BOOL, (a, b))
-
-
-def _at_most(a: Term, b: Term) -> Term:
-    return ~_less(b, a)
-
-
 def _same_order(a: Term, b: Term, c: Term, d: Term) -> Term:
-    return logic.eq(_less(a, b), _less(c, d)) & logic.eq(_less(b, a), _less(d, c))
+    return logic.eq(less(a, b), less(c, d)) & logic.eq(less(b, a), less(d, c))
 
 
 def _magnitude(x: Term) -> Term:
-    return ite(_less(x, ZERO), intern("real.neg", REAL, (x,)), x)
-
-
-def _range(width: int, signed: bool) -> tuple[Term, Term]:
-    low = -(1 << width - 1) if signed else 0
-    return real.const(low), real.const(low + (1 << width) - 1)
-
-
-def _within(x: Term, low: Term, high: Term) -> Term:
-    return _at_most(low, x) & _at_most(x, high)
+    return ite(less(x, ZERO), intern("real.neg", REAL, (x,)), x)
 
 
 def _integer(t: Term, r: Term, x: Term) -> Term:
-    """Its range and sign, and that no other integer comes within 1 of zero or of either end, and whether it is small."""
-    low, high = _range(x.width, t.value)
+    """Its range, its sign, whether it is small, and the gaps around zero and at either end."""
+    low, high = integer_range(x.width, t.value)
     points = (
-        ite(logic.eq(x, int(k.value)), logic.eq(r, k), _at_most(r, k - ONE) | _at_most(k + ONE, r))
+        ite(
+            logic.eq(x, int(k.value)), logic.eq(r, k), at_most(r, number(k.value - 1)) | at_most(number(k.value + 1), r)
+        )
         for k in (low, ZERO, high)
     )
     small = logic.all_of(
-        logic.eq((bv.slt if t.value else bv.ult)(x, k), _less(r, real.const(k))) for k in [1 << 14] * (x.width > 15)
+        logic.eq((bv.slt if t.value else bv.ult)(x, k), less(r, number(k))) for k in [1 << 14] * (x.width > 15)
     )
     return (
         small
-        & _within(r, low, high)
-        & logic.eq(_less(r, ZERO), bv.slt(x, 0) & logic.truth(t.value))
+        & within(r, low, high)
+        & logic.eq(less(r, ZERO), bv.slt(x, 0) & logic.truth(t.value))
         & logic.all_of(points)
     )
 
 
-def _no_fraction_near_zero(x: Term) -> Term:
-    return logic.all_of(_at_most(x, real.const(k)) | _at_most(real.const(k + 1), x) for k in range(-2, 2))
-
-
 def _floor(t: Term, r: Term, x: Term) -> Term:
-    return logic.eq(r, intern("real.whole_part", REAL, (x,))) & _no_fraction_near_zero(r)
+    return logic.eq(r, intern("real.whole_part", REAL, (x,))) & no_fraction_near_zero(r)
 
 
 def _exponential(t: Term, r: Term, x: Term) -> Term:
     """Its order against 1, and against where the widest floats overflow and underflow."""
-    return _less(ZERO, r) & logic.all_of(
-        _same_order(x, real.const(n), r, real.const(Fraction(2) ** n)) for n in (-1024, 0, 1024)
+    return less(ZERO, r) & logic.all_of(
+        _same_order(x, number(n), r, number(Fraction(2) ** n)) for n in (-1024, 0, 1024)
     )
 
 
 def _rounding(t: Term, r: Term, x: Term) -> Term:
     """Rounding is monotonic, and keeps 0, 1 and -1."""
     return logic.all_of(
-        implies(_at_most(x, k), _at_most(r, k)) & implies(_at_most(k, x), _at_most(k, r)) for k in (ZERO, ONE, -ONE)
+        implies(at_most(x, k), at_most(r, k)) & implies(at_most(k, x), at_most(k, r)) for k in (ZERO, ONE, number(-1))
     )
 
 
 # Each gets the term, its variable and its operand.
 _FACTS: dict[str, Callable[[Term, Term, Term], Term]] = {
-    "real.pi": lambda t, r, x: _within(r, real.const(Fraction("3.14159265")), real.const(Fraction("3.14159266"))),
+    "real.pi": lambda t, r, x: within(r, number(Fraction("3.14159265")), number(Fraction("3.14159266"))),
     "real.exp2": _exponential,
     "real.log2": lambda t, r, x: logic.eq(x, ZERO) | _same_order(_magnitude(x), ONE, r, ZERO),
-    "real.sin": lambda t, r, x: _within(r, -ONE, ONE) & implies(logic.eq(x, ZERO), logic.eq(r, ZERO)),
+    "real.sin": lambda t, r, x: within(r, number(-1), ONE) & implies(logic.eq(x, ZERO), logic.eq(r, ZERO)),
     "real.floor": _floor,
     "real.from_bv": _integer,
     "real.quantize": _rounding,
@@ -108,7 +92,7 @@ _Call = tuple[Term, Term, Term]
 def _relations(one: _Call, other: _Call) -> Iterator[Term]:
     (t, r, x), (u, s, y) = sorted((one, other), key=lambda call: call[0].op)
     if (t.op, u.op) == ("real.from_bv", "real.to_bv") and x.sort == s.sort:
-        yield implies(_within(y, *_range(x.width, t.value)), logic.eq(logic.eq(x, s), logic.eq(r, y)))
+        yield implies(within(y, *integer_range(x.width, t.value)), logic.eq(logic.eq(x, s), logic.eq(r, y)))
     if (t.op, u.op) == ("real.exp2", "real.log2"):
         yield logic.eq(y, ZERO) | _same_order(r, _magnitude(y), x, s)
     if t.op == u.op == "real.from_bv":
@@ -124,12 +108,12 @@ def _relations(one: _Call, other: _Call) -> Iterator[Term]:
     elif t.op == "real.floor":
         # z3 can search for ever among unbounded integers, so it is told where two of them cannot lie.
         for m, n in ((1, 1), (1, -1), (1, 2), (1, -2), (2, 1), (2, -1)):
-            yield _no_fraction_near_zero(_sum(_product(real.const(m), r), _product(real.const(n), s)))
+            yield no_fraction_near_zero(plus(times(number(m), r), times(number(n), s)))
     elif t.op == "real.quantize":
-        yield implies(_less(x, y), _at_most(r, s)) & implies(_less(y, x), _at_most(s, r))
+        yield implies(less(x, y), at_most(r, s)) & implies(less(y, x), at_most(s, r))
     elif t.op == "real.from_bv":
-        less = bv.slt if t.value else bv.ult
-        yield logic.eq(less(x, y), _less(r, s)) & logic.eq(less(y, x), _less(s, r))
+        below = bv.slt if t.value else bv.ult
+        yield logic.eq(below(x, y), less(r, s)) & logic.eq(below(y, x), less(s, r))
 
 
 class Axiomatised:
@@ -148,8 +132,8 @@ class Axiomatised:
 
     def _plain(self, term: Term, args: list[Term]) -> Term:
         if term.op == "real.polynomial":
-            products = [[real.const(c), *[self._power(args[i], n) for i, n in factors]] for factors, c in term.value]
-            return reduce(_sum, [reduce(_product, factors) for factors in products], ZERO)
+            products = [[number(c), *[self._power(args[i], n) for i, n in factors]] for factors, c in term.value]
+            return reduce(plus, [reduce(times, factors) for factors in products], ZERO)
         if term.op in _FACTS:
             result = self._fresh(term.sort)
             self._facts.append(_FACTS[term.op](term, result, args[0]))
@@ -157,9 +141,9 @@ class Axiomatised:
             return result
         if term.op.startswith("fp.is_"):
             return self._fresh(BOOL)
-        simple = {
+        simple: dict[str, Callable[[Term], Term]] = {
             "real.abs": _magnitude,
-            "real.is_negative": lambda x: _less(x, ZERO),
+            "real.is_negative": lambda x: less(x, ZERO),
             "real.is_zero": lambda x: logic.eq(x, ZERO),
         }
         return simple[term.op](args[0]) if term.op in simple else rebuild(term, args)
@@ -167,16 +151,16 @@ class Axiomatised:
     def _power(self, base: Term, exponent: Fraction) -> Term:
         """The base of a fractional power is never negative."""
         if exponent.denominator == 1 and 0 < exponent <= _LARGEST_POWER:
-            return reduce(_product, [base] * int(exponent))
+            return reduce(times, [base] * int(exponent))
         if (base, exponent) not in self._powers:
             result = self._powers[base, exponent] = self._fresh(REAL)
             if exponent < 0:
                 divisor = self._power(base, -exponent)
-                self._facts.append(logic.eq(divisor, ZERO) | logic.eq(_product(divisor, result), ONE))
+                self._facts.append(logic.eq(divisor, ZERO) | logic.eq(times(divisor, result), ONE))
             elif max(exponent.numerator, exponent.denominator) <= _LARGEST_POWER:
                 sides = (
                     self._power(result, Fraction(exponent.denominator)),
                     self._power(base, Fraction(exponent.numerator)),
                 )
-                self._facts.append(_at_most(ZERO, result) & logic.eq(*sides))
+                self._facts.append(at_most(ZERO, result) & logic.eq(*sides))
         return self._powers[base, exponent]

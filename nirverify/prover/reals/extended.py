@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from nirverify.terms import Term, logic, real
 from nirverify.terms.logic import FALSE, ite
-from nirverify.terms.real import HALF, ONE, PI, ZERO
+from nirverify.terms.plain_reals import ONE, ZERO, number
+from nirverify.terms.real import HALF, PI
 
 
 class Number(NamedTuple):
@@ -39,7 +40,7 @@ def of(value: Term) -> Number:
 
 def constant(value: float) -> Number:
     flags = math.copysign(1, value) < 0, math.isinf(value), math.isnan(value)
-    return Number(real.const(value) if math.isfinite(value) else ZERO, *map(logic.truth, flags))
+    return Number(number(value) if math.isfinite(value) else ZERO, *map(logic.truth, flags))
 
 
 def select(condition: Term, a: Number, b: Number) -> Number:
@@ -104,7 +105,7 @@ def _tanh(a: Number) -> Number:
     return Number(ite(a.infinite, ite(a.negative, -ONE, ONE), real.tanh(a.value)), a.negative, nan=a.nan)
 
 
-_QUARTER_TURN = real.const(HALF) * PI
+_QUARTER_TURN = number(HALF) * PI
 
 FUNCTIONS: dict[str, Callable[..., Number]] = {
     "div": lambda a, b: multiply(a, reciprocal(b)),
@@ -129,10 +130,10 @@ def whole(mode: str, x: Term) -> Term:
     if mode == "rtz":
         return ite(real.is_negative(x), whole("rtp", x), whole("rtn", x))
     if mode == "rne":
-        shifted = x + real.const(HALF)
+        shifted = x + number(HALF)
         return ite(
             real.is_zero(real.floor(shifted) - shifted),
-            real.const(2) * real.floor(shifted * real.const(HALF)),
+            number(2) * real.floor(shifted * number(HALF)),
             real.floor(shifted),
         )
     return real.floor(x) if mode == "rtn" else -real.floor(-x)

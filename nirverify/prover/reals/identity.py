@@ -39,12 +39,21 @@ def _yields_floats(sides: Sides) -> bool:
     read_as_float = {part.lanes[0] for part in subtrees(sides.search) if part.read_as == "float"}
 
     def is_float(part: Built) -> bool:
-        if isinstance(part.node, Constant):
-            return isinstance(part.node.value, float)
-        passed_on = [x for x in part.sources if part.type is None and x.read_as != "bool"]
-        return part.type == "float" or part.lanes[0] in read_as_float or any(map(is_float, passed_on))
+        is_literal = isinstance(part.node, Constant) and isinstance(part.node.value, float)
+        return is_literal or part.type == "float" or part.lanes[0] in read_as_float
 
-    return is_float(sides.search)
+    def is_no_number(part: Built) -> bool:
+        x = part.lanes[0]
+        return (
+            isinstance(part.node, Constant)
+            and isinstance(part.node.value, int)
+            and soft.is_nan(core.FLOATS[x.width], x.value)
+        )
+
+    arms = [sides.search]
+    for part in arms:
+        arms += [source for source in part.sources if part.type is None and source.read_as != "bool"]
+    return any(map(is_float, arms)) and not any(map(is_no_number, arms))
 
 
 def _strategies(choices: list[Term]) -> list[dict[Term, Term]]:

@@ -14,17 +14,18 @@ from nirverify.terms import Term, bv, fp, logic, real
 from nirverify.terms import softfloat as soft
 from nirverify.terms.core import rebuild, walk
 from nirverify.terms.logic import FALSE, TRUE, ite
+from nirverify.terms.plain_reals import number
 
 
 def _literal(value: float) -> Number:
     """The number that the author meant: 1/255 and multiples of pi have no exact literal."""
     ratio = Fraction(value).limit_denominator(1 << 17)
     if float(ratio) == value:
-        return extended.of(real.const(ratio))
+        return extended.of(number(ratio))
     for exponent in (1, -1):
         multiple = Fraction(value / math.pi**exponent).limit_denominator(180)
-        if multiple.numerator <= 360 and math.isclose(multiple * math.pi**exponent, value, rel_tol=1e-6):
-            return extended.of(real.const(multiple) * real.power(real.PI, Fraction(exponent)))
+        if abs(multiple.numerator) <= 360 and math.isclose(multiple * math.pi**exponent, value, rel_tol=1e-6):
+            return extended.of(number(multiple) * real.power(real.PI, Fraction(exponent)))
     return extended.constant(value)
 
 
@@ -32,6 +33,13 @@ def _to_bits(t: Term, x: Number, payload: Term) -> Term:
     sort = t.args[0].sort
     infinity = ite(x.negative, fp.to_bits(fp.const(-math.inf, sort)), fp.to_bits(fp.const(math.inf, sort)))
     return ite(x.nan, bv.const(soft.quiet_nan(sort), t.width), ite(x.infinite, infinity, real.encode(x.value, sort)))
+
+
+def _quantize(t: Term, mode: Term, x: Number) -> Number:
+    largest = Fraction(soft.decode(t.sort, soft.infinity(t.sort) - 1))
+    halfway_to_infinity = number((largest + 2 ** (1 << t.sort.exponent - 1)) / 2)
+    overflows = ~real.is_negative(extended.absolute(x).value - halfway_to_infinity) & logic.eq(mode, fp.RNE)
+    return x._replace(value=real.quantize(x.value, (t.sort, mode.value)), infinite=x.infinite | overflows)
 
 
 _OPERATORS: dict[str, Callable[..., Any]] = {
@@ -46,7 +54,7 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "fp.div": lambda t, mode, a, b: extended.FUNCTIONS["div"](a, b),
     "fp.integral": lambda t, mode, x: x._replace(value=extended.whole(mode.value, x.value)),
     "fp.convert": lambda t, mode, x: x,
-    "fp.quantize": lambda t, mode, x: x._replace(value=real.quantize(x.value, (t.sort, mode.value))),
+    "fp.quantize": _quantize,
     "fp.from_integer": lambda t, mode, x: extended.of(real.from_bv(x, t.value[1])),
     "fp.to_integer": lambda t, x: real.to_bv(extended.whole("rtz", x.value), t.width),
     "fp.hardware": lambda t, mode, *operands: extended.FUNCTIONS[t.value](*operands),
@@ -77,6 +85,8 @@ class Reading:
     def _read(self, term: Term, args: list[Any]) -> Any:
         if term.op == "fp.from_bits":
             return self._input(term, args[0])
+        if term.op == "fp.to_bits" and term.args[0].op == "fp.quantize" and term.args[0].args[0] is fp.RNE:
+            args[0] = self._meanings[term.args[0].args[1]]  # encoding rounds to nearest by itself
         if term.op in _OPERATORS:
             return _OPERATORS[term.op](term, *args)
         if term.sort.kind == "fp":

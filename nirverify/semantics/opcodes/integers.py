@@ -55,7 +55,7 @@ def high_product(a: Term, b: Term, signed: bool) -> Term:
 
 
 def address_product(call: Call, a: Term, b: Term) -> Term:
-    call.undefined_if(logic.ne(high_product(a, b, True), bv.ashr(a * b, a.width - 1)))
+    call.undefined_if(bv.signed_product_overflows(a, b))
     return a * b
 
 
