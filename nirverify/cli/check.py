@@ -2,29 +2,145 @@
 
 from __future__ import annotations
 
+import tempfile
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import click
 
-from nirverify.cli.options import era_options, prover_options
+from nirverify.cli.options import FILE, era_options, prover_options
 from nirverify.cli.output import Reports, finish, output_options
-from nirverify.loading import load
-from nirverify.prover.api import Settings, judge_rules
-from nirverify.prover.results import Run
-from nirverify.report.document import document
+from nirverify.errors import InputError
+from nirverify.gate.baseline import spelled
+from nirverify.gate.config import NAME, find_config, read_config
+from nirverify.gate.repair import repaired
+from nirverify.gate.run import Gate, Request
+from nirverify.gate.selection import Part, Selection, Target, digest
+from nirverify.prover.api import Settings
+from nirverify.report.document import Document, Shard, document
 from nirverify.report.progress import progress
+from nirverify.report.wording import counted, printable
+from nirverify.rules.text import rule_text
+
+
+def _configure(context: click.Context, option: click.Parameter, path: Path | None) -> None:
+    """Runs before the other options are read, but after --no-config where that is given."""
+    if path := path or (None if context.meta.get("no_config") else find_config()):
+        context.default_map = read_config(path)
+
+
+def _skip_config(context: click.Context, option: click.Parameter, given: bool) -> None:
+    context.meta["no_config"] = given
+
+
+_early_option = partial(click.option, is_eager=True, expose_value=False)
+
+
+def _tell(text: str) -> None:
+    click.echo(printable(text), err=True)
+
+
+def _fix(gate: Gate) -> Gate:
+    from nirverify.gate.fix import fix
+
+    repairs = {x.rule: repair for x in gate.outcome().results if x.fails and (repair := repaired(x))}
+    outcomes = fix(repairs | gate.finer, gate.loaded, gate.request.settings)
+    for place, fixed, obstacle in outcomes:
+        others = f" and {len(fixed) - 1} more" * (len(fixed) > 1)
+        _tell(f"{place}: fixed: {rule_text(fixed[0])}{others}" if fixed else f"{place}: not fixed: {obstacle}")
+    edited = sum(bool(outcome.fixed) for outcome in outcomes)
+    _tell(f"edited the rules of {counted(edited, 'line')}")
+    return Gate(gate.request, progress) if edited else gate
+
+
+def _update_baseline(gate: Gate, path: Path, reason: str | None) -> None:
+    added, removed, kept = gate.update_baseline(path, reason)
+    for key, entry in removed.items():
+        _tell(f"{path}: removed {spelled(key, entry)}")
+    _tell(f"{path}: {len(added):,} added, {len(removed):,} removed, {kept:,} kept")
+
+
+def _report(gate: Gate) -> Document:
+    shard = None
+    if part := gate.request.shard:
+        judged = set(gate.judged)
+        positions = [position for position, rule in enumerate(gate.due) if rule in judged]
+        shard = Shard(*part, positions, len(gate.due), digest(gate.due))
+    not_judged = {
+        "since": gate.request.since,
+        "unchanged": len(gate.selected) - len(gate.due),
+        "unselected": len(gate.loaded) - len(gate.selected),
+    }
+    return {**document(gate.outcome(), shard), "not_judged": not_judged}
+
+
+def _print_not_judged(since: str | None, unchanged: int, unselected: int) -> None:
+    parts = [f"{counted(unchanged, 'rule')} unchanged since {since}"] * (since is not None)
+    parts += [f"{counted(unselected, 'rule')} outside the selection"] * bool(unselected)
+    if parts:
+        click.echo(printable(f"not judged: {', '.join(parts)}"))
 
 
 @click.command("check")
-@click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
+@click.argument("paths", nargs=-1)
+@click.option("--since", metavar="GITREF", help="Judge only what changed since this revision, and fail on what is new.")
+@click.option("--baseline", type=FILE, metavar="FILE", help="Accept the findings that this file lists.")
+@click.option("--update-baseline", is_flag=True, help="Add this run's findings to the baseline; drop stale entries.")
+@click.option("--reason", metavar="TEXT", help="The reason for the entries that --update-baseline adds.")
+@click.option("--pass", "passes", metavar="NAME", multiple=True, help="Only the rules of this pass; * and ? match.")
+@click.option("--opcode", "opcodes", metavar="NAME", multiple=True, help="Only rules with this opcode on either side.")
+@click.option("--shard", metavar="I/N", help="Only the I-th of N parts; `nirverify merge` joins their JSON reports.")
+@click.option("--fix", is_flag=True, help="Write the proved repairs into the rule files, and check again.")
+@click.option("--finer-marks", is_flag=True, help="List the rules whose ~ could go or be finer; with --fix, edit them.")
+@_early_option("--config", type=FILE, callback=_configure, help=f"Default: {NAME}, here or above.")
+@_early_option("--no-config", is_flag=True, callback=_skip_config, help="Read no settings file.")
 @era_options
 @prover_options
 @output_options
 def command(
-    paths: tuple[Path, ...], mesa: Path | None, dialect: str | None, settings: Settings, form: str, reports: Reports
+    paths: tuple[str, ...],
+    since: str | None,
+    baseline: Path | None,
+    update_baseline: bool,
+    reason: str | None,
+    passes: tuple[str, ...],
+    opcodes: tuple[str, ...],
+    shard: str | None,
+    fix: bool,
+    finer_marks: bool,
+    mesa: Path | None,
+    dialect: str | None,
+    settings: Settings,
+    form: str,
+    reports: Reports,
 ) -> None:
-    """Give every rule a verdict. PATHS are rule files or a Mesa checkout; without any, the bundled rules."""
-    rules = load(paths, mesa, dialect, settings.cache_dir)
-    with progress(len(rules)) as advance:
-        run = Run(tuple(judge_rules(rules, settings, advance)))
-    finish(document(run), form, reports)
+    """Give every rule a verdict.
+
+    PATHS are rule files, FILE:LINE, FILE:FIRST-LAST or a Mesa checkout; without any, the bundled rules.
+    """
+    misuses = {
+        "--update-baseline needs --baseline FILE": update_baseline and baseline is None,
+        "--reason goes with --update-baseline": reason is not None and not update_baseline,
+        "--fix cannot go with --shard: an edit moves a rule to another shard": fix and shard is not None,
+        "--fix and --since need a PATH, such as `.`": (fix or since is not None) and not paths,
+    }
+    for cause in filter(misuses.get, misuses):
+        raise InputError(cause)
+    context = click.get_current_context()
+    if fix and settings.cache_dir is None:  # so that checking again costs only what was edited
+        scratch = context.with_resource(tempfile.TemporaryDirectory(prefix="nirverify-"))
+        settings = replace(settings, cache_dir=Path(scratch))
+    selection = Selection(tuple(map(Target.parse, paths)), passes, opcodes)
+    part = None if shard is None else Part.parse(shard)
+    gate = Gate(
+        Request(selection, settings, mesa, dialect, since, part, baseline, update_baseline, finer_marks), progress
+    )
+    if fix:
+        gate = _fix(gate)
+    if baseline and update_baseline:
+        _update_baseline(gate, baseline, reason)
+    report = _report(gate)
+    if form == "text":
+        context.call_on_close(lambda: _print_not_judged(**report["not_judged"]))
+    finish(report, form, reports)

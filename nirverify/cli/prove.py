@@ -24,5 +24,10 @@ from nirverify.rules.parse import parse_text
 def command(rule: str, mesa: Path | None, dialect: str | None, timeout: float, form: str, reports: Reports) -> None:
     """Give one pasted tuple its verdict. A RULE of - is read from standard input."""
     parsed = parse_text(sys.stdin.read() if rule == "-" else rule, choose_dialect(dialect, mesa, None))
-    results = judge_rules([parsed], Settings(jobs=1, timeout=timeout))
+    settings = Settings(jobs=1, timeout=timeout)
+    results = judge_rules([parsed], settings)
+    if results[0].fails:
+        from nirverify.gate.repair import with_guards, with_tags
+
+        results = with_guards(with_tags(results), settings)
     finish(document(Run(tuple(results))), form, reports, verbose=True)

@@ -1,0 +1,112 @@
+"""The file of accepted findings: a header, then sorted lines `FILE ID FINDING  # reason`."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote, unquote
+
+from nirverify.errors import InputError, Place
+from nirverify.files import replace_atomically
+from nirverify.prover.results import Verdict
+from nirverify.rules import grammar
+from nirverify.rules.discovery import read_source
+
+VERSION = 1
+WARNING = "warning:"  # before the kind of a remark
+_HEADER = f"# nirverify baseline, version {VERSION}"
+_ANY_HEADER = re.compile(r"#\s*nirverify baseline, version (\S+)")
+_FAILING = [verdict.value for verdict in Verdict if not verdict.passes]
+_KEEP_BYTES = "surrogateescape"
+
+
+class Key(NamedTuple):
+    file: str
+    id: str
+    finding: str  # a verdict, or a warning's kind after WARNING
+
+
+class Entry(NamedTuple):
+    reason: str = ""
+    comments: tuple[str, ...] = ()  # the lines above it, which move with it
+    line: int = 0
+
+
+@dataclass
+class Baseline:
+    path: Path
+    entries: dict[Key, Entry] = field(default_factory=dict)
+    preamble: tuple[str, ...] = ()  # comments that a blank line sets off from the first entry
+    closing: tuple[str, ...] = ()
+    newline: str = "\n"
+
+    @classmethod
+    def read(cls, path: Path) -> Baseline:
+        return cls.parse(read_source(path).decode("utf-8-sig", _KEEP_BYTES), path)
+
+    @classmethod
+    def parse(cls, text: str, path: Path) -> Baseline:
+        """A file without the header is refused, so that an update never overwrites something else."""
+        baseline = cls(path, newline="\r\n" if "\r\n" in text else "\n")
+        comments: list[str] = []
+        has_header = False
+        for number, line in enumerate(map(str.strip, re.split(r"\r\n?|\n", text)), 1):
+            place = Place(str(path), number)
+            if not line:
+                if not baseline.entries:
+                    baseline.preamble, comments = (*baseline.preamble, *comments), []
+            elif not has_header:
+                has_header = _is_header(line, place)
+            elif line.startswith("#"):
+                comments.append(line)
+            else:
+                fields, _, reason = line.partition("#")
+                baseline.add(_key(fields, place), Entry(reason.strip(), tuple(comments), number))
+                comments = []
+        baseline.closing = tuple(comments)
+        return baseline
+
+    def add(self, key: Key, entry: Entry) -> None:
+        """A merge in git may leave an entry there twice; both reasons are kept."""
+        first = self.entries.setdefault(key, entry)
+        if first is not entry:
+            reasons = "; ".join(filter(None, dict.fromkeys([first.reason, entry.reason])))
+            self.entries[key] = Entry(reasons, first.comments + entry.comments, first.line)
+
+    def text(self) -> str:
+        lines = [_HEADER, *self.preamble, ""]
+        for line, comments in sorted((spelled(key, entry), entry.comments) for key, entry in self.entries.items()):
+            lines += [*comments, line]
+        return self.newline.join([*lines, *self.closing, ""])
+
+    def write(self) -> None:
+        replace_atomically(self.path, self.text().encode(errors=_KEEP_BYTES))
+
+
+def spelled(key: Key, entry: Entry) -> str:
+    fields = " ".join(quote(part, safe="/:+@,=", errors=_KEEP_BYTES) for part in key)
+    reason = re.sub(r"[\r\n]+", " ", entry.reason).strip()
+    return f"{fields}  # {reason}" if reason else fields
+
+
+def _is_header(line: str, place: Place) -> bool:
+    match = _ANY_HEADER.fullmatch(line)
+    if not match:
+        raise InputError(f"not a baseline: it must start with {_HEADER!r}", place)
+    if match[1] != str(VERSION):
+        raise InputError(f"this nirverify reads baselines of version {VERSION}, not {grammar.quote(match[1])}", place)
+    return True
+
+
+def _key(text: str, place: Place) -> Key:
+    fields = [unquote(part, errors=_KEEP_BYTES) for part in text.split()]
+    if len(fields) != len(Key._fields):
+        raise InputError(f"{grammar.quote(text.strip())} is not of the form FILE ID FINDING  # reason", place)
+    key = Key(*fields)
+    if not re.fullmatch("[0-9a-f]{12}", key.id):
+        raise InputError(f"{grammar.quote(key.id)} is not a rule's id, which has 12 hexadecimal digits", place)
+    if key.finding not in _FAILING and not key.finding.startswith(WARNING):
+        raise InputError(f"{grammar.quote(key.finding)} is none of {', '.join(_FAILING)} and {WARNING}KIND", place)
+    return key

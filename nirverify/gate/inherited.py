@@ -1,0 +1,121 @@
+"""Findings that an edited rule only inherits: at each size, it fails just where and how a rule before it did."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from nirverify.gate.variants import variant
+from nirverify.prover.api import Settings, judge_rules
+from nirverify.prover.ladder import satisfy
+from nirverify.prover.marks import expressions, grants, inexact_roots
+from nirverify.prover.obligation import Obligation
+from nirverify.prover.results import Result, Verdict
+from nirverify.prover.sides import Sides
+from nirverify.rules.identity import rule_id
+from nirverify.rules.shapes import shape_of
+from nirverify.rules.tree import Rule, Sizes
+from nirverify.semantics.c.guards import read_guard
+from nirverify.semantics.conditions import expression_conditions
+
+_MAY_BECOME = {
+    Verdict.WRONG: (Verdict.WRONG, Verdict.NEEDS_FLAG, Verdict.UNKNOWN),
+    Verdict.NEEDS_FLAG: (Verdict.NEEDS_FLAG, Verdict.UNKNOWN),
+    Verdict.UNKNOWN: (Verdict.UNKNOWN,),
+    Verdict.DEAD: (Verdict.DEAD,),
+}
+
+
+class _Case(NamedTuple):
+    rule: Rule
+    sizes: Sizes
+
+
+def inherited(findings: Sequence[Result], removed: Sequence[Rule], settings: Settings) -> set[Rule]:
+    """Only those of the `removed` rules are judged that a finding may descend from."""
+    if not (findings and removed):
+        return set()
+    by_text: dict[Hashable, list[Rule]] = defaultdict(list)
+    for rule in removed:
+        by_text[_essence(rule)].append(rule)
+    twins = {new.rule: by_text.get(_essence(new.rule), []) for new in findings}
+    before = _judged([rule for rules in twins.values() for rule in rules], settings)
+    found = {new.rule for new in findings if any(_no_worse(new, before[old]) for old in twins[new.rule])}
+    others = [new for new in findings if new.rule not in found and new.verdict is not Verdict.DEAD]
+    return found | (_by_values(others, removed, settings) if others else set())
+
+
+def _judged(rules: list[Rule], settings: Settings) -> dict[Rule, Result]:
+    return {result.rule: result for result in judge_rules(rules, settings)}
+
+
+def _essence(rule: Rule) -> Hashable:
+    """The rule without what only says when it is worth applying: driver options, and conditions on its uses."""
+    known = expression_conditions(rule.dialect)
+    idle = {name for name, condition in known.items() if not (condition.premise or condition.observed)}
+    kept = {x: {"conditions": tuple(c for c in x.conditions if c not in idle)} for _, x in expressions(rule.search)}
+    bare = replace(variant(rule, kept), condition=None)  # type: ignore[arg-type]
+    return rule_id(bare), read_guard(rule.condition, rule.dialect).modes
+
+
+def _failing(result: Result) -> dict[Sizes, Verdict]:
+    """The key is empty for a verdict that no size carries. A dead size is no fault of a rule that lives."""
+    if result.judgement.internal_error or result.verdict.passes:
+        return {}
+    if result.verdict is Verdict.DEAD:
+        return {(): Verdict.DEAD}
+    return {
+        x.sizes: x.verdict for x in result.judgement.sizes if not x.verdict.passes and x.verdict is not Verdict.DEAD
+    }
+
+
+def _stays(verdict: Verdict, before: Verdict | None) -> bool:
+    return before is not None and verdict in _MAY_BECOME[before]
+
+
+def _no_worse(new: Result, old: Result) -> bool:
+    now, before = _failing(new), _failing(old)
+    return bool(now) and all(_stays(verdict, before.get(sizes)) for sizes, verdict in now.items())
+
+
+def _computed(case: _Case) -> Hashable:
+    """What both sides compute, whatever their conditions, marks and spelling. None for an invalid replacement."""
+    if case.sizes not in case.rule.assignments or shape_of(case.rule).overread:
+        return None
+    sides = Sides(case.rule, case.sizes, {})
+    return tuple(sides.search.lanes), tuple(sides.replace.lanes)
+
+
+def _by_values(findings: list[Result], removed: Sequence[Rule], settings: Settings) -> set[Rule]:
+    ancestors: dict[Hashable, list[_Case]] = defaultdict(list)
+    for case in (_Case(rule, sizes) for rule in removed for sizes in rule.assignments):
+        ancestors[_computed(case)].append(case)
+    ancestors.pop(None, None)
+    cases = {new.rule: {_Case(new.rule, sizes): x for sizes, x in _failing(new).items()} for new in findings}
+    verdicts = {case: verdict for failing in cases.values() for case, verdict in failing.items()}
+    pairs = [(case, old) for case in verdicts for old in ancestors.get(_computed(case), [])]
+    before = _judged([old.rule for _, old in pairs], settings)
+    pairs = [(new, old) for new, old in pairs if _stays(verdicts[new], _failing(before[old.rule]).get(old.sizes))]
+    answers = settings.executor().map_unordered(partial(_fails_nowhere_else, seconds=settings.timeout), pairs)
+    covered = {pairs[index][0] for index, answer in answers if answer is True}
+    return {rule for rule, failing in cases.items() if failing and covered.issuperset(failing)}
+
+
+def _licences(case: _Case) -> Iterator[tuple[tuple[int, ...], str]]:
+    granted, freed = grants(*case), inexact_roots(*case)
+    for path, node in expressions(case.rule.search):
+        yield from ((path, mark) for mark in [*granted.get(node, ()), *["~"] * (node in freed)])
+
+
+def _fails_nowhere_else(pair: tuple[_Case, _Case], seconds: float) -> bool:
+    """The new rule keeps the old one's marks and its reading of the result, and the old matched wherever it fails."""
+    new, old = (Sides(*case, grants(*case)) for case in pair)
+    result = new.replace.lanes[0]
+    return (
+        set(_licences(pair[0])) >= set(_licences(pair[1]))
+        and old.observed(result) in (result, new.observed(result))
+        and (new.premise is old.premise or satisfy(Obligation(new).formula & ~old.premise, seconds).status == "unsat")
+    )

@@ -1,0 +1,100 @@
+"""One pass through the gate: load, select, judge, excuse and advise."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from nirverify.gate import ledger
+from nirverify.gate.baseline import Baseline
+from nirverify.gate.repair import finer_marks, with_guards, with_tags
+from nirverify.gate.selection import Part, Selection
+from nirverify.loading import load
+from nirverify.prover.api import Settings, judge_rules
+from nirverify.prover.results import Remark, Result, Run
+from nirverify.rules.identity import rule_id
+from nirverify.rules.text import rule_text
+from nirverify.rules.tree import Rule
+
+Progress = Callable[[int], AbstractContextManager[Callable[[Result], None]]]
+Survey = Callable[[list[Rule], list[Result]], list[Remark]]
+"""Finds one kind of warning, given all the loaded rules and the results of those that were judged."""
+
+
+@dataclass(frozen=True)
+class Request:
+    selection: Selection
+    settings: Settings
+    mesa: Path | None = None
+    dialect: str | None = None
+    since: str | None = None
+    shard: Part | None = None
+    baseline: Path | None = None
+    creates_baseline: bool = False
+    finer_marks: bool = False
+    surveys: dict[str, Survey] = field(default_factory=dict)  # by the kind of their remarks
+
+
+class Gate:
+    """The constructor loads and judges. `loaded`, `selected`, `due` and `judged` are ever fewer rules."""
+
+    def __init__(self, request: Request, progress: Progress = lambda total: nullcontext(lambda result: None)) -> None:
+        self.request, settings = request, request.settings
+        if request.baseline and (request.baseline.exists() or not request.creates_baseline):
+            Baseline.read(request.baseline)  # a faulty one is refused before the work, not after
+        self.loaded = load(request.selection.paths, request.mesa, request.dialect, settings.cache_dir)
+        self.selected = self.due = request.selection.apply(self.loaded)
+        self._removed: list[Rule] = []
+        self._notices: list[Remark] = []
+        if request.since is not None:
+            self._keep_changed(request.since)
+        self.judged = [rule for rule in self.due if not request.shard or request.shard.holds(rule_id(rule))]
+        with progress(len(self.judged)) as advance:
+            results = judge_rules(self.judged, settings, advance)
+        remarks = [remark for survey in request.surveys.values() for remark in survey(self.loaded, results)]
+        ids = {None, *map(rule_id, self.judged)} if remarks else set()
+        self._run = Run(tuple(with_tags(results)), tuple(remark for remark in remarks if remark.rule_id in ids))
+        self.finer = finer_marks(results, settings) if request.finer_marks else {}
+
+    def _keep_changed(self, since: str) -> None:
+        from nirverify.gate.changes import changes_since
+
+        def load_one(file: Path, mesa: Path | None) -> list[Rule]:
+            return load([file], mesa, self.request.dialect, self.request.settings.cache_dir)
+
+        changes = changes_since(since, self.loaded, self.request.mesa, load_one)
+        self.due = [rule for rule in self.selected if rule in changes.added]
+        self._removed, self._notices = changes.removed, changes.remarks
+
+    def _scope(self) -> ledger.Scope:
+        request, removed = self.request, set(map(rule_id, self._removed))
+
+        def answers_for(identifier: str) -> bool:
+            in_shard = not request.shard or request.shard.holds(identifier)
+            return request.selection.is_whole and in_shard and (request.since is None or identifier in removed)
+
+        return ledger.Scope(self.loaded, request.selection.paths, answers_for, request.surveys.keys())
+
+    def update_baseline(self, path: Path, reason: str | None) -> ledger.Update:
+        return ledger.update(path, self._scope(), self._run, reason)
+
+    def outcome(self) -> Run:
+        """With every excuse applied, and advice for the findings that are left."""
+        run, request = self._run, self.request
+        if request.baseline and (request.baseline.exists() or not request.creates_baseline):
+            run = ledger.Ledger(Baseline.read(request.baseline), self._scope(), run).applied()
+        results = list(run.results)
+        if self._removed and (findings := [result for result in results if result.fails]):
+            from nirverify.gate.inherited import inherited
+
+            old = inherited(findings, self._removed, request.settings)
+            results = [
+                replace(x, accepted=f"no worse than at {request.since}") if x.rule in old else x for x in results
+            ]
+        finer = [
+            Remark("finer-mark", f"this is proved too: {rule_text(new)}", *rule.place, rule_id(rule))
+            for rule, new in self.finer.items()
+        ]
+        return Run(tuple(with_guards(results, request.settings)), (*self._notices, *run.remarks, *finer))

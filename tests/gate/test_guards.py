@@ -1,0 +1,116 @@
+import json
+import re
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from nirverify.gate import guards, vocabulary
+from nirverify.prover.judge import judge
+from nirverify.rules.parse import parse_text
+from nirverify.rules.text import rule_text
+from nirverify.semantics.dialect import Dialect
+
+
+def guard(text, dialect):
+    rule = parse_text(text, dialect)
+    judgement = judge(rule, 10)
+    assert not judgement.verdict.passes
+    return guards.weakest_guard((rule, judgement), 10)
+
+
+BELOW_ZERO = "(('flt', 0.0, ('fabs', {})), ('fneu', a, 0.0))"
+TWICE = "(('iand', ('fneu', {}, 0.0), ('flt', a, 1.0)), ('iand', ('fneu', a, 0.0), ('inot', ('fge', a, 1.0))))"
+SELECTED = "(('bcsel', b, {}, ('b2f32', ('feq', {}, a))), ('bcsel', b, a, 1.0))"
+
+
+@pytest.mark.parametrize(
+    ("version", "template", "before", "after"),
+    [
+        ("25.1", "(('ushr', {}, 16), ('extract_u16', a, 1))", ["a"], ["'a@32'"]),
+        ("25.1", BELOW_ZERO, ["a"], ["'a(is_a_number)'"]),
+        ("21.0", BELOW_ZERO, ["a"], ["'a(is_finite)'"]),
+        ("25.1", "(('fadd', ('fneg', {}), a), 0.0)", ["'a@32'"], ["'a@32(is_finite)'"]),
+        ("25.1", "(('inot', ('flt', {}, {})), ('fge', a, b))", ["a", "b"], ["'a(is_a_number)'", "'b(is_a_number)'"]),
+        ("25.1", "(('fge', {}, 0.0), True)", ["'a(is_not_negative)'"], ["'a(is_a_number_not_negative)'"]),
+        ("25.1", TWICE, ["a"], ["'a(is_a_number)'"]),
+        ("26.2", SELECTED, ["a", "a"], ["a", "'a(is_a_number)'"]),
+        ("25.1", "(('ubfe', a, 0, {}), ('iand', a, ('ushr', -1, ('ineg', b))))", ["'#b'"], ["'#b(is_5lsb_not_zero)'"]),
+        ("25.1", "(('ushr', 'a@32', ('umin', {}, 31)), ('ushr', a, b))", ["b"], ["'#b(is_ult_32)'"]),
+        ("25.1", "(({}, a, 1.0), a)", ["'fmul@32'"], ["'fmul@32(is_only_used_as_float)'"]),
+        ("25.1", "(('ilt', a, ({}, a, 1)), True)", ["'iadd'"], ["'iadd(no_signed_wrap)'"]),
+        (
+            "26.2",
+            "(('iand', ('umin', {}, 199), a), ('iand', b, a){})",
+            ["'#b@32'", ""],
+            ["'#b@32(uint)'", ", when('b < 200')"],
+        ),
+        (
+            "26.2",
+            "(('ult', {}, ('bit_count', ('ior', 'a', -1))), True{})",
+            ["'#b'", ""],
+            ["'#b(uint)'", ", when('b < a->bit_size')"],
+        ),
+    ],
+)
+def test_the_weakest_guard(version, template, before, after):
+    dialect = Dialect.parse(version)
+    assert guard(template.format(*before), dialect) == rule_text(parse_text(template.format(*after), dialect))
+
+
+@pytest.mark.parametrize(
+    ("version", "text"),
+    [
+        ("25.1", "(('ushr', 'a@32', 0), 0)"),
+        ("25.1", SELECTED.format("a", "a")),  # its first occurrence is not read as a float
+        ("25.1", BELOW_ZERO.format("'a(is_not_const)'")),  # a variable has room for one condition
+        ("25.1", "(('fadd(is_used_once)', 'a@32(is_not_const)', ('fneg', 0)), a)"),  # and so has an opcode
+        ("25.1", "(('iadd', 'a@32', '#b(is_odd)'), a)"),  # only a guard that nothing meets would do
+        ("25.1", "(('iand', ('umin', '#b@32(is_odd)', 199), a), ('iand', b, a))"),  # no `when` yet
+    ],
+)
+def test_no_guard(version, text):
+    assert guard(text, Dialect.parse(version)) is None
+
+
+def test_a_condition_that_the_tree_lacks_is_not_used():
+    dialect = replace(Dialect.parse("25.1"), stale_conditions=frozenset(["is_a_number"]))
+    assert "'a(is_finite)'" in guard(BELOW_ZERO.format("a"), dialect)
+
+
+def test_the_vocabulary_is_mesas(mesa_tree, mesa26_prefix):
+    def words(version):
+        dialect = Dialect.parse(version)
+        names = [*vocabulary.for_float_root(dialect), *vocabulary.for_opcode(dialect, "iadd")]
+        return {*names, *[x for kind in ("float", "int") for x in vocabulary.for_variable(dialect, kind, True)]}
+
+    from nirverify.mesa.tree import dialect_of_tree
+
+    assert len(words("25.2")) > 30
+    assert words("25.2").isdisjoint(dialect_of_tree(mesa_tree, None).stale_conditions)
+    symbols = set(re.findall(rb"\0(\w+)", (mesa26_prefix / "lib/libvulkan_lvp.so").read_bytes()[-4_000_000:]))
+    assert {name for name in words("26.2") if name.encode() not in symbols} == set()
+
+
+def test_check_suggests_only_for_what_fails_and_remembers_it(project, monkeypatch):
+    project.write(
+        "(('ushr', a, 16), ('extract_u16', a, 1))", "(('ushr', a, 8), ('extract_u8', a, 1), 'true', TestStatus.XFAIL)"
+    )
+    expected = ["(('ushr', 'a@32', 16), ('extract_u16', 'a', 1))", None]
+    assert [x["repaired"] for x in project.check("rules.py").rules] == expected
+    monkeypatch.delattr(guards, "weakest_guard")
+    assert [x["repaired"] for x in project.check("rules.py").rules] == expected
+
+
+def test_prove_suggests_a_guard_beside_the_mark(project):
+    (entry,) = json.loads(project.run("prove", "--format=json", BELOW_ZERO.format("a")).stdout)["rules"]
+    assert entry["suggestion"] == "nnan"
+    assert "'a(is_a_number)'" in entry["repaired"]
+
+
+def test_a_proved_rule_loads_nothing_of_the_gate():
+    command = [sys.executable, "-v", "-m", "nirverify", "prove", "(('iadd', a, 0), a)"]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "nirverify.prover.judge" in imports
+    assert "nirverify.gate" not in imports
