@@ -34,14 +34,15 @@ class Tally:
     def compare(self, label, before, after, **switches):
         record, difference = live.compare(before, after, self.rule_set, **switches)
         self.fired += record.fired
-        self.counts.update(runs=1, lines=before.count("\n"), differ=bool(difference))
+        kind = "same" if not difference else "folded" if live.only_constants_differ(difference) else "differ"
+        self.counts.update({"runs": 1, "lines": before.count("\n"), kind: 1})
         if difference:
             print(label, *difference[2:24], sep="\n", file=sys.stderr)
 
     def show(self, title):
-        print(
-            f"{title}: {self.counts['differ']} of {self.counts['runs']:,} runs differ ({self.counts['lines']:,} lines)"
-        )
+        counts = self.counts
+        print(f"{title}: {counts['same']:,} of {counts['runs']:,} runs ({counts['lines']:,} lines) are identical")
+        print(f"  {counts['folded']} differ only in the value of a folded constant, {counts['differ']} otherwise")
         print(f"  {self.fired.total():,} rewrites by {len(self.fired):,} of {len(self.rule_set.rules):,} rules")
 
     def unfired(self):

@@ -24,7 +24,7 @@ class _Open(Machine):
     def choose(self, label: str, sort: Sort, operands: tuple[Term, ...]) -> Term:
         return core.var(label, sort)
 
-    def undefined(self, condition: Term, folded: Term, operands: tuple[Term, ...]) -> Term:
+    def undefined(self, label: str, condition: Term, folded: Term, operands: tuple[Term, ...]) -> Term:
         return logic.ite(condition, core.var("undefined", folded.sort), folded)
 
 

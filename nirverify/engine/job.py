@@ -60,6 +60,7 @@ class ShaderOutcome(NamedTuple):
     place: Place
     before: Measures
     after: Measures
+    cleaned: Measures  # as `after`, but with the folding and clean-up that are dropped where no rule fires
 
 
 class Loop(NamedTuple):
@@ -129,6 +130,8 @@ class Job:
             while True:
                 try:
                     return self._run(file, withheld, Outcome(file.name, loops=loops))
+                except MemoryError:
+                    raise InputError("out of memory; split this dump", Place(file.name)) from None
                 except RewriteLoop as loop:
                     withheld.update(dict.fromkeys(loop.rules, LOOPS))
                     place = Place(file.name, loop.instruction.line)
@@ -155,7 +158,8 @@ class Job:
 
             observers.append(validator := Validator())
         record = rewrite_shader(shader, self.passes.rule_sets, Setup(self.options, self.as_mesa, withheld, observers))
-        outcome.shaders.append(ShaderOutcome(shader.place, before, measure(shader) if shader.changed else before))
+        cleaned = measure(shader)
+        outcome.shaders.append(ShaderOutcome(shader.place, before, cleaned if shader.changed else before, cleaned))
         outcome.fired.update({numbers[rule]: count for rule, count in record.fired.items()})
         outcome.held_back.update({(numbers[rule], why): count for (rule, why), count in record.held_back.items()})
         outcome.undecided += record.undecided

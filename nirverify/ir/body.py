@@ -15,7 +15,7 @@ BIT_SIZES = {str(bits): bits for bits in (1, 8, 16, 32, 64)}
 COMPONENT_COUNTS = {None: 1} | {str(count): count for count in (1, 2, 3, 4, 5, 8, 16)}
 
 _OPCODE = re.compile(r"([a-z]\w*)(!?)((?:\.nsw)?(?:\.nuw)?)")
-_OPERAND = re.compile(r"(?:%|ssa_)(\d{1,9})(?: \([^()]*\))?(?:\.([a-z]{1,16}))?(?:, (?!$)|$)")
+_OPERAND = re.compile(r"(?:%|ssa_)(\d{1,9})(?: \([^()]*\))?(?:\.([a-z]{1,16}))?(?:, *(?=\S)|$)")
 _OLD_OPERANDS = re.compile(r"(?:^|, )(?:-|abs\(|r\d)")
 _CONSTANT = re.compile(r"\(((?:0x *[0-9a-f]{1,16}|true|false)(?:, (?:0x *[0-9a-f]{1,16}|true|false))*)(?: = [^()]*)?\)")
 _OLD_COMMENT = re.compile(r" /\* [^*]* \*/")

@@ -51,7 +51,7 @@ class Source:
 
     def redirect(self, value: Instruction, swizzle: Swizzle) -> None:
         del self.value.uses[self]
-        self.value.edited = value.edited = self.user.edited = True
+        self.value.uses_changed = value.uses_changed = self.user.edited = True
         self.value = value
         self.swizzle = swizzle
         value.uses[self] = None
@@ -78,6 +78,7 @@ class Instruction:
         "state",
         "text",
         "uses",
+        "uses_changed",
         "values",
     )
     next: Instruction
@@ -97,7 +98,8 @@ class Instruction:
         self.block = ""  # the label of the block that holds it
         self.line = 0  # in the dump; 0 for an instruction that we made
         self.text = ""  # as printed, without indentation, time stamp or colour
-        self.edited = False  # its sources or, for a constant, its uses are no longer those printed
+        self.edited = False  # its sources are no longer those printed
+        self.uses_changed = False
         self.removed = False
         self.state = 0  # of the automaton that last ran over it
 
@@ -112,7 +114,7 @@ class Instruction:
         self.removed = True
         for source in self.sources:
             del source.value.uses[source]
-            source.value.edited = True
+            source.value.uses_changed = True
 
     def __repr__(self) -> str:
         return f"<%{self.number} = {self.opcode}>" if self.bits else f"<{self.opcode}>"

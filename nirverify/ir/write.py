@@ -65,18 +65,19 @@ class Printer:
             self.digits = len(str(len(self.numbers)))
         elif first:
             name = first.text.partition(" = ")[0].partition(".")[0]
-            self.digits = len(name) - len(first.divergence) - len("32x4  %")
+            self.digits = max(1, len(name) - len(first.divergence) - len("32x4  %"))
         else:
             self.digits = len(str(function.next_number))
 
     def lines(self) -> Iterator[tuple[Instruction, str]]:
-        margin, ending, padding = "", "", 0
+        margin = ending = ""
+        padding: int | None = None
         for line in self.function.lines():
             raw = self.original[line.line - 1] if line.line else ""
             if line.kind is Kind.BLOCK:
                 margin, ending = self._margin(raw, line), "\r" * raw.endswith("\r")
                 padding = self._padding(line)
-                yield line, raw if self.old_style else self._block_label(line, raw, padding, ending)
+                yield line, raw if padding is None else self._block_label(line, raw, padding, ending)
             elif line.text.startswith(_SUCCESSORS) and line.previous.kind is Kind.BLOCK:
                 continue  # the label of an empty block has taken it over
             elif not raw:
@@ -87,8 +88,8 @@ class Printer:
             elif line.kind is not Kind.MARKUP or line.text.startswith(_SUCCESSORS):
                 text = self.text(line) if self._is_stale(line) else line.text
                 indent = self._margin(raw, line)
-                if not self.old_style:
-                    indent = indent[: len(margin)] + " " * padding
+                if padding is not None:
+                    indent = indent.rstrip() + margin[len(margin.rstrip()) :] + " " * padding
                 yield line, raw if plain(raw) == indent + text else indent + text + ending
             else:
                 yield line, raw
@@ -111,8 +112,11 @@ class Printer:
         return f"{self.function.sigil}{number}{self.function.debug_names.get(value.number, '')}"
 
     def _is_stale(self, line: Instruction) -> bool:
-        # A deref's comment repeats the indices of its parents.
-        return line.edited or bool(self.numbers) or (line.kind is Kind.DEREF and "[" in line.text)
+        if line.edited or self.numbers:
+            return True
+        if line.kind is CONSTANT:  # how it is printed depends on how it is used
+            return line.uses_changed and not self.old_style
+        return line.kind is Kind.DEREF and "[" in line.text  # its comment repeats the indices of its parents
 
     @staticmethod
     def _margin(raw: str, line: Instruction) -> str:
@@ -122,14 +126,16 @@ class Printer:
     def _tail(raw: str) -> str:
         return raw[len(raw.rstrip()) :]
 
-    def _padding(self, label: Instruction) -> int:
-        """What sets a line without a value under the opcodes of its block."""
+    def _padding(self, label: Instruction) -> int | None:
+        """What sets a line without a value under the opcodes of its block. None where that stays as it was."""
+        if self.old_style:
+            return None
         line = label.next
         while not line.bits:
             if line.kind is Kind.BLOCK or line is self.function.end:
                 return 0
             line = line.next
-        return len("32x4  % = ") + self.digits + len("div ") * self.has_divergence
+        return len("32x4  % = ") + self.digits + len("div ") * self.has_divergence if self.numbers else None
 
     def _block_label(self, label: Instruction, raw: str, padding: int, ending: str) -> str:
         name, found, comment = label.text.partition("// preds:")
@@ -189,7 +195,7 @@ class Printer:
         if line.kind is not Kind.DEREF:
             return syntax.REFERENCE.sub(lambda _: self._typed_reference(next(sources)), code) + comment
         code = syntax.REFERENCE.sub(lambda _: self._reference(next(sources).value), code, count=1)
-        return self._with_indices(code, line.sources[1:]) + self._deref_comment(line, comment)
+        return self._with_indices(code, line.sources[1:]) + (comment and self._deref_comment(line, comment))
 
     def _with_indices(self, text: str, indices: list[Source]) -> str:
         """Prints the first array indices of a deref anew."""

@@ -80,8 +80,12 @@ def _firings(rules: Sequence[Rule], fired: Counter[int]) -> Iterator[str]:
 def statistics(rules: Sequence[Rule], outcomes: Sequence[Outcome], against: Sequence[Outcome] | None) -> Iterator[str]:
     """In the form of Mesa's fossil-db reports. `against` takes the place of the input as the baseline."""
     shaders = [shader for outcome in outcomes for shader in outcome.shaders]
-    bases = [x.before for x in shaders] if against is None else [x.after for other in against for x in other.shaders]
-    affected = [(x.place, base, x.after) for x, base in zip(shaders, bases, strict=True) if base != x.after]
+    if against is None:
+        compared = [(x.place, x.before, x.after) for x in shaders]
+    else:
+        others = [shader for outcome in against for shader in outcome.shaders]
+        compared = [(x.place, other.cleaned, x.cleaned) for x, other in zip(shaders, others, strict=True)]
+    affected = [(place, before, after) for place, before, after in compared if before != after]
     yield f"Totals from {len(affected)} ({len(affected) / len(shaders):.2%} of {len(shaders)}) affected shaders:"
     yield from _totals([(before, after) for _, before, after in affected])
     yield ""

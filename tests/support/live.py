@@ -154,6 +154,14 @@ def compare(before, after, rule_set, conditions=(), alone=None):
     return record, [] if ours == after else list(difflib.unified_diff(after.split("\n"), ours.split("\n"), lineterm=""))
 
 
+def only_constants_differ(difference):
+    """We fold by an opcode's meaning, and for a few opcodes Mesa's folder does not."""
+    theirs, ours = (
+        [re.sub(r" \(.*\)", "", line[1:]) for line in difference[2:] if line.startswith(sign)] for sign in "-+"
+    )
+    return theirs == ours
+
+
 def rule_sets(rule_file):
     """Mesa's passes, from the text of `Mesa.rule_file`."""
     with tempfile.TemporaryDirectory() as folder:

@@ -8,7 +8,7 @@ import numpy as np
 
 from nirverify.engine.validate.evaluation import Components, Inputs, float_lanes
 from nirverify.prover.built import subtrees
-from nirverify.prover.marks import grants, inexact_nodes
+from nirverify.prover.marks import grants, inexact_roots
 from nirverify.prover.sides import Sides
 from nirverify.rules.tree import Rule, Sizes
 from nirverify.semantics.c.guards import read_guard
@@ -32,7 +32,7 @@ class Promise:
             [bv.var(f"{age} {i}", self.width) for i in range(len(self.results))] for age in ("old", "new")
         )
         lowering = read_guard(rule.condition, rule.dialect).lowering and sides.computes_floats
-        self.is_inexact = lowering or bool(inexact_nodes(rule, sizes))
+        self.is_inexact = lowering or bool(inexact_roots(rule, sizes))
         self.void = ~sides.premise | logic.any_of(part.undefined for part in subtrees(sides.search))
         self.unseen = self._look_alike(self.old, self.new)
         self.describes_old = logic.all_of(map(logic.eq, self.results, self.old))

@@ -1,0 +1,80 @@
+import pytest
+
+from nirverify.engine.matcher import RuleSet
+from nirverify.engine.rewriter import RewriteLoop, Setup, rewrite_shader
+from nirverify.ir import Function, Shader, read_dump, write_dump
+from nirverify.loading import load
+from nirverify.semantics.dialect import Dialect
+from tests.support.nir import INPUTS, rules_of, run, shader_text
+
+a, b, c = "abc"
+ADD_ZERO = (("iadd", a, 0), a)
+
+
+def test_folding_copies_and_dead_code_open_the_way_for_rules():
+    body = f"{INPUTS}; 32 %3 = load_const (0x5); 32 %4 = isub %3, %3; 32x2 %5 = vec2 %4, %0; 32 %6 = mov %5.y;"
+    body += "32 %7 = iadd %6, %5.x; 32 %8 = @ssbo_atomic (%1); 32 %9 = @deref_atomic (%1); @store (%7)"
+    assert not run(rules_of(ADD_ZERO), body, as_mesa=True)[0].fired
+    assert run(rules_of(ADD_ZERO), body)[1] == [
+        *(
+            "32 %0 = @load_a",
+            "32 %1 = @load_b",
+            "32 %8 = @ssbo_atomic (%1)",
+            "32 %9 = @deref_atomic (%1)",
+            "@store (%0)",
+        )
+    ]
+
+
+def test_a_shader_in_which_no_rule_fires_is_not_even_folded():
+    text = shader_text("32 %0 = load_const (0x5); 32 %1 = isub %0,  %0; @store (%0)")
+    dump = read_dump(text)
+    assert not rewrite_shader(dump.shaders[0], [RuleSet(rules_of(ADD_ZERO))], Setup()).rewrites
+    assert write_dump(dump) == text
+
+
+def test_values_that_only_feed_each_other_around_a_loop_are_dead():
+    body = f"{INPUTS}; loop {{; block b1:; 32 %3 = phi b0: %0, b1: %4; 32 %4 = iadd %3, %1; }}; 32 %5 = isub %4, %4; @store (%5)"
+    _, lines = run(rules_of((("isub", a, a), 0)), body)
+    assert [line for line in lines if "%" in line] == ["32 %6 = load_const (0x00000000 = 0.000000)", "@store (%6)"]
+
+
+@pytest.mark.parametrize(
+    ("tuples", "lines"),
+    [
+        ([(("iadd", a, b), ("iadd", b, a))], {1}),
+        ([ADD_ZERO, (("iadd", a, b), ("isub", a, ("ineg", b))), (("isub", a, ("ineg", b)), ("iadd", a, b))], {2, 3}),
+        ([(("iadd", a, b), ("ior", ("iadd", a, b), ("iadd", a, b)))], {1}),
+        ([(("iadd", ("inot", a), b), ("iadd", ("inot", a), b))], {1}),
+    ],
+)
+def test_a_loop_is_stopped_and_its_rules_are_named(tuples, lines):
+    with pytest.raises(RewriteLoop) as caught:
+        run(rules_of(*tuples), f"{INPUTS}; 32 %3 = inot %0; 32 %4 = iadd %3, %1; @store (%4)")
+    assert {rule.place.line for rule in caught.value.rules} == lines
+    assert caught.value.instruction.number == 4
+
+
+@pytest.mark.parametrize("as_mesa", [True, False])
+def test_a_chain_50_000_deep_is_no_loop(as_mesa):
+    function = Function()
+    value, one = function.intrinsic("load_a", bits=32), function.constant(32, [1])
+    for _ in range(50_000):
+        value = function.alu("iadd", 32, value, one)
+    store = function.intrinsic("store", value)
+    rules = rules_of((("iadd", ("iadd", a, "#b"), "#c"), ("iadd", a, ("iadd", b, c))))
+    rewrite_shader(Shader(Dialect.of(), [function]), [RuleSet(rules)], Setup(as_mesa=as_mesa))
+    total, value = 0, store.sources[0].value
+    while value.opcode == "iadd":
+        total, value = total + value.sources[1].value.values[0], value.sources[0].value
+    assert total == 50_000
+    assert len(function.instructions()) == (50_002 if as_mesa else 4)
+
+
+def test_the_result_on_the_corpus_is_a_fixed_point(shared):
+    rule_set, fired = RuleSet(load([])), 0
+    for path in sorted((shared / "nir-corpus").glob("*/[d-g]*")):
+        dump = read_dump(path.read_text())
+        fired += rewrite_shader(dump.shaders[0], [rule_set], Setup()).fired.total()
+        assert not rewrite_shader(read_dump(write_dump(dump)).shaders[0], [rule_set], Setup()).fired
+    assert fired > 20
