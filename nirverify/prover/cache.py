@@ -85,11 +85,11 @@ class Cache:
                     " (key PRIMARY KEY, budget, text, checksum, written DEFAULT (0 + strftime('%s')))"
                 )
                 return [found for row in rows for found in database.execute(statement, row)]
-        except sqlite3.Error as error:
+        except (sqlite3.Error, UnicodeDecodeError) as error:
             if not any(word in str(error) for word in ("locked", "readonly", "full", "unable to open")):
                 with suppress(OSError):
                     self.path.unlink()
-        except (OSError, UnicodeDecodeError):
+        except OSError:
             pass
         return []
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import resource
 import signal
@@ -15,6 +16,17 @@ from nirverify.prover.watchdog import watchdog
 
 MEMORY_LIMIT = 2 << 30
 STEP_BYTES = 64
+_PR_SET_PDEATHSIG = 1
+
+
+def _confine() -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    with open("/proc/self/statm") as pages:
+        limit = int(pages.read().split()[5]) * resource.getpagesize() + MEMORY_LIMIT  # beyond what it inherited
+    allowed, most = resource.getrlimit(resource.RLIMIT_DATA)
+    resource.setrlimit(
+        resource.RLIMIT_DATA, (limit if allowed == resource.RLIM_INFINITY else min(limit, allowed), most)
+    )
 
 
 def serve(channel: int, step_file: int) -> NoReturn:
@@ -23,11 +35,8 @@ def serve(channel: int, step_file: int) -> NoReturn:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # the pool ends us
         signal.signal(signal.SIGPROF, signal.SIG_DFL)
         os.environ["OPENBLAS_NUM_THREADS"] = "1"
-        _, hard_limit = resource.getrlimit(resource.RLIMIT_DATA)
-        if sys.platform == "linux" and hard_limit == resource.RLIM_INFINITY:
-            with open("/proc/self/statm") as pages:
-                inherited = int(pages.read().split()[5]) * resource.getpagesize()
-            resource.setrlimit(resource.RLIMIT_DATA, (inherited + MEMORY_LIMIT, hard_limit))
+        if sys.platform == "linux":
+            _confine()
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
         def announce(step: str) -> None:

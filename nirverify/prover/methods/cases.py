@@ -107,7 +107,7 @@ def by_values(formula: Term, seconds: float, most: int = _MOST_VALUES) -> Iterab
 
 
 def by_telling_values(formula: Term, seconds: float) -> Iterable[Case] | None:
-    """`by_values`, where that is the first thing to try: under a wide division or overflow test, and for a wide boolean."""
+    """`by_values`, where that is the first thing to try: for a divisor, a factor or a wide boolean."""
     terms = core.walk(formula)
     if any(term.op in _DIVISIONS and term.args[0].width > 8 for term in terms):
         return by_values(formula, seconds)

@@ -1,0 +1,44 @@
+"""The Python interface."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from nirverify.errors import InputError
+from nirverify.loading import choose_dialect, load
+from nirverify.prover.api import DEFAULT_TIMEOUT, Settings, judge_rules
+from nirverify.prover.cache import default_directory
+from nirverify.prover.results import Result, Verdict
+from nirverify.rules.parse import parse_rule, parse_text
+
+__all__ = ["InputError", "Result", "Verdict", "check", "prove"]
+
+StrPath = str | os.PathLike[str]
+
+
+def prove(
+    rule: str | tuple[object, ...],
+    *,
+    dialect: str | None = None,
+    mesa: StrPath | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+) -> Result:
+    """The result for one rule, given as a tuple or as its text."""
+    era = choose_dialect(dialect, None if mesa is None else Path(mesa), None)
+    parsed = parse_text(rule, era) if isinstance(rule, str) else parse_rule(rule, era)
+    return judge_rules([parsed], Settings(jobs=1, timeout=timeout))[0]
+
+
+def check(
+    *paths: StrPath,
+    dialect: str | None = None,
+    mesa: StrPath | None = None,
+    jobs: int | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+    cache: StrPath | bool = True,
+) -> list[Result]:
+    """A result for each rule of the files and directories, in file order; without any, for the bundled rules."""
+    cache_dir = (default_directory() if cache else None) if isinstance(cache, bool) else Path(cache)
+    rules = load([Path(path) for path in paths], None if mesa is None else Path(mesa), dialect, cache_dir)
+    return judge_rules(rules, Settings(jobs, timeout, cache_dir))

@@ -1,0 +1,42 @@
+"""Imports run one way."""
+
+import ast
+from pathlib import Path
+
+import nirverify
+
+LAYERS = [
+    {"__init__", "__main__"},
+    {"cli", "api"},
+    {"report", "gate", "loading"},
+    {"mesa"},
+    {"engine"},
+    {"prover"},
+    {"ir", "rules"},
+    {"semantics"},
+    {"terms"},
+    {"files", "collector"},
+    {"errors"},
+]
+DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
+PACKAGE = Path(nirverify.__file__).parent
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.ImportFrom):
+            assert node.level == 0, path
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+
+
+def test_no_layer_imports_one_above_it():
+    upward = [
+        (str(path.relative_to(PACKAGE)), name)
+        for path in PACKAGE.rglob("*.py")
+        for name in imports(path)
+        if name.startswith("nirverify.")
+        and DEPTH[name.split(".")[1]] < DEPTH[path.relative_to(PACKAGE).parts[0].removesuffix(".py")]
+    ]
+    assert upward == []
