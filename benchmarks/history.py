@@ -40,6 +40,11 @@ class Replay:
     def git(self, *arguments):
         return subprocess.run(["git", *arguments], cwd=self.tree, check=True, capture_output=True, text=True).stdout
 
+    def wrote(self, commit, file, line):
+        """By git's own diff, which knows nothing of rules."""
+        blame = self.git("blame", f"-L{line},{line}", f"{commit}^..{commit}", "--", file)
+        return not blame.startswith("^")
+
     def check(self, commit, *arguments):
         self.git("switch", "--detach", commit)
         command = [sys.executable, "-m", "nirverify", "check", "--format=json", f"--since={commit}^", *arguments]
@@ -67,13 +72,11 @@ def replay(options):
             totals += counts
             subject = clone.git("log", "-1", "--format=%s").strip()
             print(f"{commit} status {status}, {dict(counts)}, {seconds[-1]:.1f} s: {subject}", flush=True)
-            touched = clone.git("show", "--format=", "--name-only").split()
             for entry in failing:
-                example = entry["counterexample"] or {}
-                print(
-                    f"    {entry['file']}:{entry['line']} {entry['verdict']} {example.get('mode', '')}: {entry['rule']}"
-                )
-                totals["failing in a file that the commit left alone"] += entry["file"] not in touched
+                where, mode = f"{entry['file']}:{entry['line']}", (entry["counterexample"] or {}).get("mode")
+                marks = entry["marking"] and entry["suggestion"]
+                print(f"    {where} {entry['verdict']}, mode {mode}, marks {marks}: {entry['rule']}")
+                totals["failing on a line that the commit wrote"] += clone.wrote(commit, entry["file"], entry["line"])
     print(
         f"{len(commits)} commits: {statuses[0]} pass, {statuses[1]} fail, {statuses[2]} refused; rules: {dict(totals)}"
     )

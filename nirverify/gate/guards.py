@@ -30,6 +30,7 @@ from nirverify.rules.shapes import shape_of
 from nirverify.rules.signatures import signatures_of
 from nirverify.rules.text import rule_text
 from nirverify.rules.tree import Expression, Node, Rule, Sizes, Variable, nodes
+from nirverify.semantics.c.guards import read_guard
 from nirverify.semantics.condition import Operand
 from nirverify.semantics.conditions import variable_conditions
 from nirverify.semantics.dialect import Dialect, Feature
@@ -81,6 +82,8 @@ def weakest_guard(finding: tuple[Rule, Judgement], seconds: float) -> str | None
 
 def _candidates(rule: Rule, judgement: Judgement, seconds: float) -> Iterator[Rule]:
     yield from _by_size(rule, judgement)
+    if read_guard(rule.condition, rule.dialect).lowering:  # the driver lacks the opcode, so it must fire on any value
+        return
     if not rule.unbuildable:
         yield from _by_conditions(rule, seconds)
     usual = [sizes for sizes in rule.assignments if _USUAL_BITS in sizes]

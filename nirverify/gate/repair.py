@@ -19,7 +19,7 @@ from nirverify.rules.text import with_marks
 from nirverify.rules.tree import Rule
 
 # Up to so many findings, the share of the timeout that a query gets: nobody reads advice by the hundred.
-_EFFORT = ((4, 0.3), (20, 0.05), (math.inf, 0.003))
+_EFFORT = ((4, 0.1), (20, 0.03), (math.inf, 0.002))
 _SEARCH_CODE = ("guards.py", "variants.py", "vocabulary.py")
 
 

@@ -63,6 +63,7 @@ def test_the_weakest_guard(version, template, before, after):
     ("version", "text"),
     [
         ("25.1", "(('ushr', 'a@32', 0), 0)"),
+        ("25.1", "(('iabs', 'a@32'), a, 'options->lower_iabs')"),  # a lowering must always fire
         ("25.1", SELECTED.format("a", "a")),  # its first occurrence is not read as a float
         ("25.1", BELOW_ZERO.format("'a(is_not_const)'")),  # a variable has room for one condition
         ("25.1", "(('fadd(is_used_once)', 'a@32(is_not_const)', ('fneg', 0)), a)"),  # and so has an opcode
