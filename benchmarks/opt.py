@@ -114,7 +114,7 @@ def main():
             compare(mesa, rule_set.rules, path.stem + label, (path.read_bytes(), path.suffixes[-2][1:], passes))
     if not arguments.no_growth:
         print(
-            f"\nFor each instruction:\n{'':10}{'instrs':>9}{'text us':>12}{'as-mesa us':>12}{'default us':>12}{'bytes':>8}"
+            f"\nEach instruction:\n{'':10}{'instrs':>9}{'text us':>12}{'as-mesa us':>12}{'default us':>12}{'bytes':>8}"
         )
         for count in (25_000, 200_000):
             growth(mesa, rule_set, "random", random_code(count, Random(count)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,7 @@ from nirverify.rules.signatures import signatures_of
 from nirverify.rules.tree import Expression, Rule, Variable, nodes
 from nirverify.semantics.condition import Operand, VariableCondition
 from nirverify.semantics.conditions import expression_conditions, variable_conditions
-from nirverify.semantics.dialect import Dialect
+from nirverify.semantics.dialect import Dialect, Feature
 from nirverify.semantics.machine import FloatMode, Machine
 from nirverify.semantics.opcodes import opcodes_of
 from nirverify.terms import bv, core
@@ -35,6 +36,8 @@ class Conditions:
     def __init__(self, rules: Dialect, dump: Dialect, mode: FloatMode, options: Mapping[str, int], as_mesa: bool):
         self.dialect, self.mode, self.options, self.as_mesa = rules, mode, options, as_mesa
         self.opcodes = opcodes_of(dump)
+        # The one opcode whose range depends on the era must be read as the dump has it.
+        self._analysed_as = replace(rules, features=rules.features - ({Feature.FSAT_CLEARS_NAN} - dump.features))
         self.undecided: Counter[str] = Counter()
         tests = uses.instruction_tests(self.opcodes, as_mesa)
         self._instruction_tests = {name: tests[name] for name in expression_conditions(rules).keys() & tests}
@@ -76,7 +79,7 @@ class Conditions:
     def _range_test(self, name: str) -> uses.SourceTest | None:
         from nirverify.engine.ranges import RangeAnalysis
 
-        ranges = self._ranges = self._ranges or RangeAnalysis(self.dialect, self.as_mesa, self.mode)
+        ranges = self._ranges = self._ranges or RangeAnalysis(self._analysed_as, self.as_mesa, self.mode)
         if name not in ranges.conditions:
             return None
         return lambda source, swizzle: (

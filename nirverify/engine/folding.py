@@ -11,7 +11,7 @@ from nirverify.semantics.dialect import Dialect
 from nirverify.semantics.machine import FloatMode, Machine
 from nirverify.semantics.opcode import Opcode, apply
 from nirverify.semantics.opcodes import opcodes_of
-from nirverify.terms import Sort, Term, bv, core, fp, logic
+from nirverify.terms import BOOL, Sort, Term, bv, core, fp, logic
 from nirverify.terms import softfloat as soft
 from nirverify.terms.evaluate import OPERATORS
 
@@ -71,7 +71,9 @@ class _OnX86(Machine):
     """Any NaN would do. This picks the one that Mesa's folder gets from an x86 processor, so that dumps agree."""
 
     def choose(self, label: str, sort: Sort, operands: tuple[Term, ...]) -> Term:
-        return _nan_bits(operands[0]) if label == "NaN" else super().choose(label, sort, operands)
+        return (
+            _nan_bits(operands[0]) if sort != BOOL and label.endswith("NaN") else super().choose(label, sort, operands)
+        )
 
 
 @cache

@@ -72,17 +72,20 @@ class Builder:
 
     def _node(self, node: Node, components: int) -> Read:
         if isinstance(node, Variable):
-            value, swizzle = self.match.variables[node.name]
+            value, swizzle = read = self.match.variables[node.name]
+            if not node.swizzle and len(swizzle) == components:
+                return read
             if node.swizzle:
                 swizzle = tuple([(swizzle + _ZEROS)[lane] for lane in node.swizzle + _ZEROS[:components]])
-            return value, swizzle if len(swizzle) == components else (swizzle + _ZEROS)[:components]
+            return value, (swizzle + _ZEROS)[:components]
         bits = self._bits(node)
         if isinstance(node, Constant):
             return self.constant(bits, (literal_bits(node.value, bits),)), _ZEROS[:components]
         made = self._expression(node, bits, components)
         if node.swizzle is not None:
             return made, (node.swizzle,) * components
-        return made, (IDENTITY[made.components] + _ZEROS)[:components]
+        whole = IDENTITY[made.components]
+        return made, whole if made.components == components else (whole + _ZEROS)[:components]
 
     def _expression(self, node: Expression, bits: int, components: int) -> Instruction:
         output, inputs, result_sizes = self.signatures[node.opcode]

@@ -34,7 +34,8 @@ def test_a_shader_in_which_no_rule_fires_is_not_even_folded():
 
 
 def test_values_that_only_feed_each_other_around_a_loop_are_dead():
-    body = f"{INPUTS}; loop {{; block b1:; 32 %3 = phi b0: %0, b1: %4; 32 %4 = iadd %3, %1; }}; 32 %5 = isub %4, %4; @store (%5)"
+    body = f"{INPUTS}; loop {{; block b1:; 32 %3 = phi b0: %0, b1: %4; 32 %4 = iadd %3, %1; }};"
+    body += "32 %5 = isub %4, %4; @store (%5)"
     _, lines = run(rules_of((("isub", a, a), 0)), body)
     assert [line for line in lines if "%" in line] == ["32 %6 = load_const (0x00000000 = 0.000000)", "@store (%6)"]
 

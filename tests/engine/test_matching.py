@@ -128,12 +128,11 @@ def test_the_matcher_of_2025():
 
 
 def test_when():
+    scalar = "nir_get_scalar(a, a_var->src.swizzle[component])"
     rule = (
         ("iand", a, "#b"),
         0,
-        When(
-            "b < BITFIELD64_BIT(nir_def_num_lsb_zero(state->numlsb_ht, nir_get_scalar(a, a_var->src.swizzle[component])))"
-        ),
+        When(f"b < BITFIELD64_BIT(nir_def_num_lsb_zero(state->numlsb_ht, {scalar}))"),
     )
     body = f"{after_const('ishl', 4)}; 32 %5 = load_const ({{}}); 32 %6 = iand %4, %5"
     assert [fires(rule, body.format(mask)) for mask in ("0xf", "0x10")] == [True, False]
