@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from nirverify.gate.variants import without_inexact
-from nirverify.prover.api import Settings, _question, judge_rules
+from nirverify.prover.api import DEFAULT_TIMEOUT, Settings, _question, judge_rules
 from nirverify.prover.cache import Cache, code_fingerprint
 from nirverify.prover.pool import Lost
 from nirverify.prover.results import Judgement, Result, Verdict
@@ -18,8 +18,8 @@ from nirverify.rules.parse import parse_text
 from nirverify.rules.text import with_marks
 from nirverify.rules.tree import Rule
 
-# Up to so many findings, the share of the timeout that a query gets: nobody reads advice by the hundred.
-_EFFORT = ((4, 0.1), (20, 0.03), (math.inf, 0.002))
+# Up to so many findings, the seconds for a query at the default timeout: nobody reads advice by the hundred.
+_EFFORT = ((4, 1.0), (20, 0.3), (math.inf, 0.02))
 _SEARCH_CODE = ("guards.py", "variants.py", "vocabulary.py")
 
 
@@ -38,7 +38,7 @@ def with_guards(results: Sequence[Result], settings: Settings) -> list[Result]:
     wanted = [x for x in results if x.fails and x.verdict in (Verdict.WRONG, Verdict.NEEDS_FLAG)]
     if not wanted:
         return list(results)
-    seconds = settings.timeout * next(share for most, share in _EFFORT if len(wanted) <= most)
+    seconds = settings.timeout / DEFAULT_TIMEOUT * next(effort for most, effort in _EFFORT if len(wanted) <= most)
     store = None if settings.cache_dir is None else Cache(settings.cache_dir)
     code = [code_fingerprint(), *[Path(__file__).with_name(name).read_bytes() for name in _SEARCH_CODE]]
     salt = hashlib.sha256(repr(code).encode()).hexdigest()
