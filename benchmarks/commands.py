@@ -22,7 +22,8 @@ def renamed(node, prefix):
     return ("#" + prefix + node[1:] if node[0] == "#" else prefix + node) if isinstance(node, str) else node
 # Names keep the copies from sharing a verdict, and distance from sharing a worker's memory of queries.
 nir_algebraic.AlgebraicPass("copies", [
-    (renamed(rule[0], prefix), renamed(rule[1], prefix), *rule[2:]) for prefix in "abcdefghij"[:{count}] for rule in RULES
+    (renamed(rule[0], prefix), renamed(rule[1], prefix), *rule[2:])
+    for prefix in "abcdefghij"[:{count}] for rule in RULES
 ])
 """
 

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from nirverify.cli.options import FILE, era_options, prover_options
-from nirverify.errors import InputError, Place
+from nirverify.errors import InputError
 from nirverify.files import replace_atomically
+from nirverify.gate.repair import with_guards, with_tags
+from nirverify.gate.selection import Selection, Target
 from nirverify.loading import load
 from nirverify.prover.api import Settings, judge_rules
 from nirverify.prover.results import Result, Run
@@ -23,23 +24,10 @@ from nirverify.rules.text import rule_text
 from nirverify.rules.tree import Rule
 
 
-def _parse_place(text: str) -> Place:
-    file, _, line = text.rpartition(":")
-    if not (file and line.isdecimal() and len(line) < 10):
-        raise InputError(f"{text!r} is not FILE:LINE")
-    if Path(file).is_dir():
-        raise InputError("this is a directory, which has no lines", Place(file))
-    return Place(file, int(line))
-
-
-def _rules_at(rules: list[Rule], place: Place, id_prefix: str) -> list[Rule]:
-    here = [rule for rule in rules if rule.place.line == place.line]
-    if not here:
-        nearest = min((rule.place.line for rule in rules), key=lambda line: abs(line - place.line))
-        raise InputError(f"no rule starts on this line; the nearest is on line {nearest}", place)
-    if chosen := [rule for rule in here if rule_id(rule).startswith(id_prefix)]:
+def _with_id(rules: list[Rule], id_prefix: str) -> list[Rule]:
+    if chosen := [rule for rule in rules if rule_id(rule).startswith(id_prefix)]:
         return chosen
-    raise InputError(f"no rule of this line has an id that starts with {id_prefix!r}", place)
+    raise InputError(f"no rule of this line has an id that starts with {id_prefix!r}", rules[0].place)
 
 
 def _write_reproducer(results: list[Result], path: Path, seconds: float) -> None:
@@ -77,12 +65,13 @@ def command(
     settings: Settings,
 ) -> None:
     """Show the rules of one line in full: sizes, modes, and how each was decided."""
-    place = _parse_place(where)
-    rules = _rules_at(load([Path(place.file)], mesa, dialect, settings.cache_dir), place, id_prefix)
+    target = Target.parse(where)
+    if not target.first:
+        raise InputError(f"{where!r} is not FILE:LINE")
+    rules = _with_id(Selection((target,)).apply(load([target.path], mesa, dialect, settings.cache_dir)), id_prefix)
     with progress(len(rules)) as advance:
         results = judge_rules(rules, settings, advance)
-    results = [replace(x, accepted="XFAIL") if x.fails and x.rule.test_status == "XFAIL" else x for x in results]
-    report = document(Run(tuple(results)))
+    report = document(Run(tuple(with_guards(with_tags(results), settings))))
     if smtlib:
         from nirverify.report.queries import smtlib_lines
 

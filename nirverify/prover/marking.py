@@ -7,7 +7,7 @@ from itertools import combinations
 
 from nirverify.prover.built import subtrees
 from nirverify.prover.ladder import satisfy
-from nirverify.prover.marks import FINE_MARKS, Path, can_refuse, expressions, grants, honoured
+from nirverify.prover.marks import FINE_MARKS, Path, expressions, grants, honoured, inexact_roots, outermost_exact
 from nirverify.prover.obligation import Obligation
 from nirverify.prover.reals.identity import over_reals
 from nirverify.prover.results import Marking
@@ -96,8 +96,9 @@ def holds_unflushed(rule: Rule, sizes: Sizes, seconds: float) -> bool:
 
 
 def _inexact_saves(rule: Rule, sizes: Sizes, seconds: float) -> bool:
-    return can_refuse(rule, sizes, rule.search, "~") and (
-        over_reals(rule, sizes, seconds).status == "unsat" or holds_unflushed(rule, sizes, seconds)
+    roots = inexact_roots(rule, sizes)
+    return bool(roots) and (
+        over_reals(rule, sizes, seconds, roots).status == "unsat" or holds_unflushed(rule, sizes, seconds)
     )
 
 
@@ -105,6 +106,7 @@ def weakest_marking(rule: Rule, failing: Sequence[Sizes], seconds: float) -> Mar
     for marking in _fine_markings(rule, failing, seconds):
         if _leaves_input(rule, marking, failing, seconds) and _saves(rule, marking, failing, seconds):
             return marking
-    if Sides(rule, failing[0], {}).computes_floats and all(_inexact_saves(rule, sizes, seconds) for sizes in failing):
-        return Marking(("contract" if rule.dialect.has(Feature.FP_MATH_CTRL) and _fuses(rule, failing[0]) else "~",))
-    return None
+    mark = "contract" if rule.dialect.has(Feature.FP_MATH_CTRL) and _fuses(rule, failing[0]) else "~"
+    marking = Marking((mark,), tuple(outermost_exact(rule, failing[0], rule.search)))
+    marked = with_marks(rule, marking.marks, marking.paths)
+    return marking if all(_inexact_saves(marked, sizes, seconds) for sizes in failing) else None

@@ -87,17 +87,39 @@ def can_refuse(rule: Rule, sizes: Sizes, node: Expression, mark: str) -> bool:
     return not any(resolve(x, sizes, rule.dialect)[0].output.base == "float" for x in exempt)
 
 
+def outermost_exact(rule: Rule, sizes: Sizes, node: Node, path: Path = ()) -> list[Path]:
+    """Where `~` belongs to cover the whole node. From 2026 only some opcodes can be exact."""
+    if not isinstance(node, Expression):
+        return []
+    if not rule.dialect.has(Feature.FP_MATH_CTRL) or "exact" in resolve(node, sizes, rule.dialect)[0].controls:
+        return [path]
+    return [
+        found for i, source in enumerate(node.sources) for found in outermost_exact(rule, sizes, source, (*path, i))
+    ]
+
+
 def inexact_roots(rule: Rule, sizes: Sizes) -> list[Expression]:
     """The outermost nodes whose operations, with all below them, are freed by `~` or `contract`."""
 
-    def outermost(node: Node) -> list[Expression]:
-        if not isinstance(node, Expression):
-            return []
-        if any(can_refuse(rule, sizes, node, mark) for mark in node.marks & INEXACT_MARKS):
-            return [node if rule.dialect.has(Feature.FP_MATH_CTRL) else rule.search]
-        return [root for source in node.sources for root in outermost(source)]
+    def is_marked(node: Expression) -> bool:
+        return any(can_refuse(rule, sizes, node, mark) for mark in node.marks & INEXACT_MARKS)
 
-    return list(dict.fromkeys(outermost(rule.search)))
+    def outermost(node: Expression, covered: bool) -> list[Expression]:
+        opcode, covered = resolve(node, sizes, rule.dialect)[0], covered or is_marked(node)
+        if covered and "exact" in opcode.controls:
+            return [node]
+        operations = [source for source in node.sources if isinstance(source, Expression)]
+        roots = [root for source in operations for root in outermost(source, covered)]
+        # A comparison, fmin or fmax of freed results is part of their identity.
+        return (
+            [node]
+            if roots and roots == operations and opcode.inputs[0].base == "float" and "exact" not in opcode.controls
+            else roots
+        )
+
+    if not any(is_marked(node) for _, node in expressions(rule.search)):
+        return []
+    return outermost(rule.search, False) if rule.dialect.has(Feature.FP_MATH_CTRL) else [rule.search]
 
 
 def inert_marks(rule: Rule) -> Iterator[str]:

@@ -25,7 +25,7 @@ def has_bitwuzla() -> bool:
 
 def bitwuzla_takes(formula: Term) -> bool:
     sorts = {term.sort for term in walk(formula)}
-    return has_bitwuzla() and not any(s.kind == "real" or (s.kind == "fp" and s not in FLOATS.values()) for s in sorts)
+    return has_bitwuzla() and all(sort.kind in ("bool", "bv", "rounding") or sort in FLOATS.values() for sort in sorts)
 
 
 def ask_bitwuzla(formula: Term, seconds: float) -> Answer:
@@ -53,6 +53,8 @@ def _z3_value(model: Any, variable: Term, name: str) -> Any:
         return z3.is_true(model.eval(z3.Bool(name, model.ctx), True))
     if variable.sort.kind == "bv":
         return model.eval(z3.BitVec(name, variable.width, model.ctx), True).as_long()
+    if variable.sort.kind == "integer":
+        return model.eval(z3.Int(name, model.ctx), True).as_long()
     value = model.eval(z3.Real(name, model.ctx), True)
     return Fraction((value.approx(30) if z3.is_algebraic_value(value) else value).as_fraction())
 

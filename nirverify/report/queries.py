@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from nirverify.prover.marks import grants
+from nirverify.prover.judge import claimed_sides
 from nirverify.prover.methods.abstraction import abstracted, is_hardware
 from nirverify.prover.obligation import Obligation
 from nirverify.prover.results import Result
-from nirverify.prover.sides import Sides
 from nirverify.report.document import size_namer
 from nirverify.report.wording import printable
 from nirverify.rules.text import rule_text
@@ -23,7 +22,7 @@ def smtlib_lines(result: Result, seconds: float) -> Iterator[str]:
     for size in result.judgement.sizes:
         if size.sizes not in rule.assignments:
             continue
-        sides = Sides(rule, size.sizes, grants(rule, size.sizes))
+        sides = claimed_sides(rule, size.sizes, seconds)
         obligation = Obligation(sides)
         answer = obligation.decide(seconds)  # which adds the search's choices to the formula
         text, symbols = script(abstracted(obligation.formula, is_hardware)[0])

@@ -14,7 +14,7 @@ from weakref import WeakValueDictionary
 
 
 class Sort(NamedTuple):
-    kind: str  # bool, bv, fp, rounding or real
+    kind: str  # bool, bv, fp, rounding, real or integer
     width: int = 0
     exponent: int = 0
 
@@ -24,7 +24,7 @@ class Sort(NamedTuple):
         return self.width - self.exponent - 1
 
 
-BOOL, ROUNDING, REAL = Sort("bool"), Sort("rounding"), Sort("real")
+BOOL, ROUNDING, REAL, INTEGER = Sort("bool"), Sort("rounding"), Sort("real"), Sort("integer")
 FLOATS = {16: Sort("fp", 16, 5), 32: Sort("fp", 32, 8), 64: Sort("fp", 64, 11)}
 
 

@@ -41,6 +41,11 @@ def _root(r: Term, x: Term, reciprocal: bool = False) -> Term:
     return eq(fp.is_nan(r), _no_root(x)) & (_no_root(x) | (otherwise & ~fp.is_subnormal(r)))
 
 
+def _same_side_of_one(r: Term, x: Term) -> Term:
+    one = _number(1.0, x)
+    return implies(fp.lt(r, one), fp.lt(x, one)) & implies(fp.lt(one, r), fp.lt(one, x))
+
+
 def _exponential(r: Term, x: Term) -> Term:
     points = _at(x, -math.inf, r, 0.0) & _at(x, 0.0, r, 1.0) & _at(x, math.inf, r, math.inf)
     return eq(fp.is_nan(r), fp.is_nan(x)) & ~fp.is_negative(r) & points
@@ -80,7 +85,7 @@ def _in_double(name: str) -> Callable[..., Any]:
 FUNCTIONS = {
     "div": Function(lambda np, a, b: a / b, _quotient, "odd"),
     "rcp": Function(lambda np, x: 1 / x, lambda r, x: _quotient(r, _number(1.0, x), x), "odd"),
-    "sqrt": Function(lambda np, x: np.sqrt(x), _root),
+    "sqrt": Function(lambda np, x: np.sqrt(x), lambda r, x: _root(r, x) & _same_side_of_one(r, x)),
     "rsq": Function(lambda np, x: 1 / np.sqrt(x), lambda r, x: _root(r, x, reciprocal=True)),
     "exp2": Function(_in_double("exp2"), _exponential),
     "log2": Function(_in_double("log2"), _logarithm),

@@ -1,4 +1,4 @@
-"""Real arithmetic just as it is written, in the operators that z3 takes."""
+"""Arithmetic on reals or integers just as it is written, in the operators that z3 takes."""
 
 from __future__ import annotations
 
@@ -17,11 +17,11 @@ ZERO, ONE = number(0), number(1)
 
 
 def plus(a: Term, b: Term) -> Term:
-    return b if a is ZERO else intern("real.add", REAL, (a, b))
+    return b if a is ZERO else intern("real.add", a.sort, (a, b))
 
 
 def times(a: Term, b: Term) -> Term:
-    return b if a is ONE else intern("real.mul", REAL, (a, b))
+    return b if a is ONE else intern("real.mul", a.sort, (a, b))
 
 
 def less(a: Term, b: Term) -> Term:

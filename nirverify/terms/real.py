@@ -1,7 +1,6 @@
 """Real numbers. Every term is kept as a polynomial in normal form, so that most identities are found by `is`.
 
 Where a function has a pole, its term has some value of no meaning, and the caller must not use it.
-A concrete value is a Fraction, or a float once an irrational function went into it.
 """
 
 from __future__ import annotations
@@ -12,17 +11,15 @@ from fractions import Fraction
 from functools import reduce
 from typing import Any
 
-from nirverify.terms import bv, core
+from nirverify.terms import bv, core, real_values
 from nirverify.terms import polynomial as poly
-from nirverify.terms import softfloat as soft
 from nirverify.terms.core import BOOL, BUILDERS, REAL, Sort, Term, bits, intern
-from nirverify.terms.evaluate import OPERATORS, make, signed
+from nirverify.terms.evaluate import OPERATORS, make
 from nirverify.terms.logic import FALSE, eq, ite
 from nirverify.terms.plain_reals import ONE, ZERO, number
 from nirverify.terms.polynomial import Monomial, Polynomial
 
 HALF = Fraction(1, 2)
-_NOISE = 1e-9  # a sum of approximations this small against its parts counts as zero
 
 
 PI = intern("real.pi", REAL, (ONE,))
@@ -52,7 +49,18 @@ def add(a: Term, b: Term) -> Term:
 
 
 def mul(a: Term, b: Term) -> Term:
-    return _term(poly.multiply(monomials(a), monomials(b)))
+    product = poly.multiply(monomials(a), monomials(b))
+    return _term(poly.add(*[poly.scale(_as_sum(monomial), coefficient) for monomial, coefficient in product.items()]))
+
+
+def _as_sum(monomial: Monomial) -> Polynomial:
+    """A product of sines is a sum of sines."""
+    sines = [factor for factor, n in monomial if factor.op == "real.sin" and n > 0 for _ in range(min(int(n), 2))][:2]
+    if len(sines) < 2:
+        return {monomial: 1}
+    x, y, quarter_turn = sines[0].args[0], sines[1].args[0], number(HALF) * PI
+    rest = poly.multiply({monomial: HALF}, poly.multiply(*[poly.atom(sine, -1) for sine in sines]))
+    return monomials(_term(rest) * (sin(x - y + quarter_turn) - sin(x + y + quarter_turn)))
 
 
 def neg(a: Term) -> Term:
@@ -224,38 +232,7 @@ def to_bv(x: Term, width: int) -> Term:
     )
 
 
-def _polynomial_value(t: Term, *atoms: Any) -> Any:
-    def raised(base: Any, exponent: Fraction) -> Any:
-        if abs(exponent) > 64 or exponent.denominator != 1:
-            return float(base) ** float(exponent) if base else 0
-        return base ** int(exponent) if base else 0
-
-    parts = [coefficient * math.prod(raised(atoms[i], n) for i, n in factors) for factors, coefficient in t.value]
-    total = sum(parts)
-    return 0.0 if isinstance(total, float) and abs(total) <= _NOISE * sum(map(abs, parts)) else total
-
-
-def _finite(sort: Sort, x: int) -> Fraction:
-    return Fraction(soft.decode(sort, x)) if soft.is_finite(sort, x) else Fraction(0)
-
-
-_OPERATORS: dict[str, Callable[..., Any]] = {
-    "real.polynomial": _polynomial_value,
-    "real.pi": lambda t, _: math.pi,
-    "real.abs": lambda t, x: abs(x),
-    "real.log2": lambda t, x: math.log2(abs(x)) if x else 0,
-    "real.exp2": lambda t, x: 2.0 ** float(max(-1000, min(x, 1000))),
-    "real.sin": lambda t, x: round(math.sin(x), 12),
-    "real.floor": lambda t, x: Fraction(math.floor(x)),
-    "real.is_negative": lambda t, x: x < 0,
-    "real.is_zero": lambda t, x: x == 0,
-    "real.decode": lambda t, x: _finite(t.value, x),
-    "real.encode": lambda t, x: soft.encode(t.value, Fraction(x)),
-    "real.quantize": lambda t, x: _finite(t.value[0], soft.encode(t.value[0], Fraction(x), t.value[1])),
-    "real.from_bv": lambda t, x: Fraction(signed(x, t.args[0].width) if t.value else x),
-    "real.to_bv": lambda t, x: int(x) % (1 << t.width),
-}
-OPERATORS.update(_OPERATORS)
+OPERATORS.update(real_values.REAL_OPERATORS)
 BUILDERS.update(
     {
         "real.add": add,

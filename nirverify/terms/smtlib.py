@@ -12,7 +12,9 @@ from nirverify.terms.core import Sort, Term, walk
 def _sort(sort: Sort) -> str:
     if sort.kind == "fp":
         return f"(_ FloatingPoint {sort.exponent} {sort.fraction + 1})"
-    return {"bool": "Bool", "real": "Real", "rounding": "RoundingMode"}.get(sort.kind) or f"(_ BitVec {sort.width})"
+    return {"bool": "Bool", "real": "Real", "integer": "Int", "rounding": "RoundingMode"}.get(
+        sort.kind
+    ) or f"(_ BitVec {sort.width})"
 
 
 def _to_fp(sort: Sort, suffix: str = "") -> str:
@@ -28,6 +30,7 @@ _CONSTANTS: dict[str, Callable[[Term], str]] = {
     "bv": lambda t: f"(_ bv{t.value} {t.width})",
     "fp": lambda t: f"({_to_fp(t.sort)} (_ bv{t.value} {t.width}))",
     "rounding": lambda t: str(t.value).upper(),
+    "integer": lambda t: f"(- {-t.value})" if t.value < 0 else str(t.value),
     "real": lambda t: _real(t.value),
 }
 

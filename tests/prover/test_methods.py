@@ -11,9 +11,11 @@ from nirverify.prover import ladder
 from nirverify.prover.judge import claimed_sides, judge
 from nirverify.prover.methods import fixed_point, rings
 from nirverify.prover.methods.enumeration import enumeration
+from nirverify.prover.methods.integers import translated
 from nirverify.prover.obligation import Obligation
 from nirverify.prover.query import Answer
 from nirverify.prover.sampling import find_model
+from nirverify.prover.solvers import ask_z3
 from nirverify.rules.parse import parse_text
 from nirverify.semantics.dialect import Dialect
 from nirverify.terms import BOOL, FLOATS, bv, core, fp, logic
@@ -47,7 +49,7 @@ CASES = [
         "('iand', a, ('ushr', 0x7fffffff, b))",
     ),
     (
-        "telling values",
+        "divisors",
         "('umod', 'a@32', '#b(is_pos_power_of_two)')",
         "('iand', a, ('isub', b, 1))",
         "('iand', a, ('umin', ('isub', b, 1), 0x3fffffff))",
@@ -149,6 +151,20 @@ def test_a_polynomial_has_the_value_of_its_term(width):
         expanded += len(polynomial) > 1
         assert find_model(logic.ne(rings._term(polynomial, width), term), 192) is None, term
     assert expanded > 50
+
+
+def test_integers_stand_for_the_bits():
+    rng = random.Random(0)
+    a, b = bv.var("a", 8), bv.var("b", 8)
+    words = [a + b, a * b, -a, ~a, a << 3, bv.lshr(a, 3), bv.ashr(a, 3), bv.resize(a, 12, True), bv.concat(a, b)]
+    words += [bv.extract(a, 5, 2), *[divide(a, b) for divide in (bv.udiv, bv.urem, bv.sdiv, bv.srem)]]
+    for term in [*words, bv.ult(a, b), bv.slt(a, b), bv.signed_product_overflows(a, b)]:
+        for x, y in [(128, 255), (5, 0), (200, 0), *[(rng.randrange(256), rng.randrange(256)) for _ in range(3)]]:
+            right = logic.eq(term, core.const(term.sort, evaluate(term, {a: x, b: y})))
+            given = logic.eq(a, x) & logic.eq(b, y)
+            assert [ask_z3(translated(given & claim)[0], 30).status for claim in (right, ~right)] == ["sat", "unsat"], (
+                term
+            )
 
 
 def test_enumeration_skips_no_input_that_matters():

@@ -106,12 +106,10 @@ def by_values(formula: Term, seconds: float, most: int = _MOST_VALUES) -> Iterab
     return None
 
 
-def by_telling_values(formula: Term, seconds: float) -> Iterable[Case] | None:
-    """`by_values`, where that is the first thing to try: for a divisor, a factor or a wide boolean."""
-    terms = core.walk(formula)
-    if any(term.op in _DIVISIONS and term.args[0].width > 8 for term in terms):
-        return by_values(formula, seconds)
-    return by_values(formula, seconds, most=2) if any(term.op in _ARITHMETIC for term in terms) else None
+def by_divisors(formula: Term, seconds: float) -> Iterable[Case] | None:
+    """`by_values`, where that is the first thing to try: under a wide division or overflow test."""
+    divides = any(term.op in _DIVISIONS and term.args[0].width > 8 for term in core.walk(formula))
+    return by_values(formula, seconds) if divides else None
 
 
 def by_shift_counts(formula: Term, seconds: float) -> Iterable[Case] | None:

@@ -1,58 +1,118 @@
-"""Bit vectors as the signed numbers that they stand for. That suits the question whether a product overflows."""
+"""Bit vectors as the integers that they stand for. That suits division, and whether a product overflows."""
 
 from __future__ import annotations
-
-from collections.abc import Callable
 
 from nirverify.prover.query import Answer
 from nirverify.prover.solvers import ask_z3
 from nirverify.terms import BOOL, Term, core, logic
-from nirverify.terms.evaluate import signed
-from nirverify.terms.plain_reals import ZERO, integer_range, less, no_fraction_near_zero, number, plus, times, within
+from nirverify.terms.core import INTEGER
+from nirverify.terms.logic import eq, implies, ite
+from nirverify.terms.plain_reals import less, plus, times, within
+
+_WORTH_IT = ("bv.smulo", "bv.udiv", "bv.urem", "bv.sdiv", "bv.srem")
 
 
-def _unsigned(x: Term, width: int) -> Term:
-    return logic.ite(less(x, ZERO), plus(x, number(1 << width)), x)
+def _number(value: int) -> Term:
+    return core.const(INTEGER, value)
 
 
-def _fits(x: Term, width: int) -> Term:
-    return within(x, *integer_range(width, signed=True))
+_ZERO = _number(0)
 
 
-# The result, if it fits.
-_UNWRAPPED: dict[str, Callable[..., Term | None]] = {
-    "ite": lambda t, condition, a, b: logic.ite(condition, a, b),
-    "bv.add": lambda t, a, b: plus(a, b),
-    "bv.mul": lambda t, a, b: times(a, b),
-    "bv.neg": lambda t, a: times(number(-1), a),
-    "bv.sext": lambda t, a: a,
-    "bv.shl": lambda t, a, b: times(a, number(1 << min(t.args[1].value, t.width))) if b.is_const else None,
-    "bv.concat": lambda t, a, b: plus(times(a, number(1 << t.args[1].width)), _unsigned(b, t.args[1].width)),
-}
-_TESTS: dict[str, Callable[[int, Term, Term], Term]] = {
-    "bv.smulo": lambda width, a, b: ~_fits(times(a, b), width),
-    "bv.slt": lambda width, a, b: less(a, b),
-    "bv.ult": lambda width, a, b: less(_unsigned(a, width), _unsigned(b, width)),
-}
+def _negated(x: Term) -> Term:
+    return times(_number(-1), x)
+
+
+def _signed(x: Term, width: int) -> Term:
+    return ite(less(x, _number(1 << width - 1)), x, plus(x, _number(-1 << width)))
+
+
+class _Integers:
+    """Each vector is read as unsigned. An operation without a simple reading gives any number in range."""
+
+    def __init__(self) -> None:
+        self.facts: list[Term] = []
+        self._divisions: dict[tuple[Term, Term], tuple[Term, Term]] = {}
+
+    def _fresh(self) -> Term:
+        self.facts.append(logic.TRUE)
+        return core.var(f"integer {len(self.facts)}", INTEGER)
+
+    def _divided(self, a: Term, b: Term) -> tuple[Term, Term]:
+        """The floor of the quotient, and the remainder, where b is positive."""
+        if (a, b) not in self._divisions:
+            quotient, rest = self._divisions[a, b] = self._fresh(), self._fresh()
+            exact = eq(a, plus(times(quotient, b), rest)) & ~less(rest, _ZERO) & less(rest, b)
+            self.facts.append(implies(less(_ZERO, b), exact) if not b.is_const or b.value <= 0 else exact)
+        return self._divisions[a, b]
+
+    def _low(self, x: Term, bits: int) -> Term:
+        return self._divided(x, _number(1 << bits))[1]
+
+    def _high(self, x: Term, bits: int) -> Term:
+        return self._divided(x, _number(1 << bits))[0] if bits else x
+
+    def _division(self, term: Term, a: Term, b: Term) -> Term:
+        wants_rest, width = term.op.endswith("rem"), term.width
+        if term.op.startswith("bv.u"):
+            quotient, rest = self._divided(a, b)
+            return ite(eq(b, _ZERO), a if wants_rest else _number((1 << width) - 1), rest if wants_rest else quotient)
+        a, b = _signed(a, width), _signed(b, width)
+        quotient, rest = self._divided(*[ite(less(x, _ZERO), _negated(x), x) for x in (a, b)])
+        size = ite(
+            eq(b, _ZERO),
+            ite(less(a, _ZERO), _negated(a), a) if wants_rest else _number(-1),
+            rest if wants_rest else quotient,
+        )
+        negative = less(a, _ZERO) if wants_rest else less(a, _ZERO) ^ less(b, _ZERO)
+        return self._low(ite(negative, _negated(size), size), width)
+
+    def _word(self, t: Term, args: list[Term]) -> Term | None:
+        width = t.width
+        if t.op in _WORTH_IT:
+            return self._division(t, *args)
+        count = min(t.args[-1].value, width) if t.args and t.args[-1].is_const else None
+        readings = {
+            "const": lambda: _number(t.value),
+            "ite": lambda: ite(*args),
+            "bv.add": lambda: self._low(plus(*args), width),
+            "bv.mul": lambda: self._low(times(*args), width),
+            "bv.neg": lambda: self._low(_negated(*args), width),
+            "bv.not": lambda: plus(_number((1 << width) - 1), _negated(*args)),
+            "bv.sext": lambda: self._low(_signed(args[0], t.args[0].width), width),
+            "bv.concat": lambda: plus(times(args[0], _number(1 << t.args[1].width)), args[1]),
+            "bv.extract": lambda: self._low(self._high(args[0], t.value[1]), width),
+        }
+        if count is not None:
+            readings["bv.shl"] = lambda: self._low(times(args[0], _number(1 << count)), width)
+            readings["bv.lshr"] = lambda: self._high(args[0], count)
+            readings["bv.ashr"] = lambda: self._low(self._high(_signed(args[0], width), count), width)
+        return readings[t.op]() if t.op in readings else None
+
+    def of(self, term: Term, args: list[Term]) -> Term:
+        if term.op in ("bv.slt", "bv.smulo"):
+            width = term.args[0].width
+            a, b = (_signed(x, width) for x in args)
+            limits = _number(-1 << width - 1), _number((1 << width - 1) - 1)
+            return less(a, b) if term.op == "bv.slt" else ~within(times(a, b), *limits)
+        if term.sort == BOOL:
+            return less(*args) if term.op == "bv.ult" else core.rebuild(term, args)
+        if (word := self._word(term, args)) is None:
+            word = self._fresh()
+        self.facts.append(within(word, _ZERO, _number((1 << term.width) - 1)))
+        return word
+
+
+def translated(formula: Term) -> tuple[Term, dict[Term, Term]]:
+    """A formula that can hold if this one can, and what stands for each term in it."""
+    reading, value = _Integers(), dict[Term, Term]()
+    for term in core.walk(formula):
+        value[term] = reading.of(term, [value[arg] for arg in term.args])
+    return logic.all_of([value[formula], *reading.facts]), value
 
 
 def integers(formula: Term, seconds: float) -> Answer:
-    """Any other operation gives any number in range, so this only proves."""
     terms = core.walk(formula)
-    if not any(term.op == "bv.smulo" for term in terms) or any(term.sort.kind == "fp" for term in terms):
-        return Answer("unknown", "integers")
-    facts: list[Term] = []
-    value: dict[Term, Term] = {}
-    for term in terms:
-        args = [value[arg] for arg in term.args]
-        if term.sort == BOOL:
-            value[term] = _TESTS[term.op](term.args[0].width, *args) if term.op in _TESTS else core.rebuild(term, args)
-        elif term.is_const:
-            value[term] = number(signed(term.value, term.width))
-        else:
-            x = value[term] = core.var(f"integer {len(value)}", core.REAL)
-            facts.append(_fits(x, term.width) & no_fraction_near_zero(x))
-            if term.op in _UNWRAPPED and (exact := _UNWRAPPED[term.op](term, *args)) is not None:
-                facts.append(logic.implies(_fits(exact, term.width), logic.eq(x, exact)))
-    proved = ask_z3(logic.all_of([value[formula], *facts]), seconds).status == "unsat"
+    suits = any(term.op in _WORTH_IT for term in terms) and not any(term.sort.kind == "fp" for term in terms)
+    proved = suits and ask_z3(translated(formula)[0], seconds).status == "unsat"
     return Answer("unsat" if proved else "unknown", "integers")

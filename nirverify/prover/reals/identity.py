@@ -25,6 +25,7 @@ from nirverify.terms import softfloat as soft
 from nirverify.terms import vector_floats as floats
 from nirverify.terms.evaluate import evaluate
 from nirverify.terms.polynomial import TooLarge
+from nirverify.terms.real_values import surely_holds
 from nirverify.terms.smtlib import script
 from nirverify.terms.vector import evaluate_lanes
 
@@ -135,13 +136,6 @@ def _ieee_failures(obligation: Obligation, specials: bool) -> Iterator[Model]:
     return (dict(zip(inputs, row, strict=True)) for row in rows)
 
 
-def _holds_at(formula: Term, model: Model) -> bool:
-    try:
-        return bool(evaluate(formula, model))
-    except (OverflowError, ValueError):  # an irrational function left the range of a double
-        return False
-
-
 def _decide(sides: Sides, specials: bool, seconds: float) -> Answer:
     """sat comes with an input at which the sides differ both without rounding and in IEEE arithmetic."""
     failure = _failure(sides, specials)
@@ -156,7 +150,7 @@ def _decide(sides: Sides, specials: bool, seconds: float) -> Answer:
         for model in near
     ]
     for model in itertools.chain(_ieee_failures(ieee, specials), near):
-        if _holds_at(failure, model) and _holds_at(ieee.formula, model) and ieee.defeats_search(model, seconds):
+        if surely_holds(failure, model) and evaluate(ieee.formula, model) and ieee.defeats_search(model, seconds):
             return Answer("sat", "reals", model)
     proved = status == "unknown" and _solve(failure, seconds)[0] == "unsat"
     return Answer("unsat" if proved else "unknown", "reals")
