@@ -44,5 +44,8 @@ for test in ("flt", "fge", "feq", "fneu"):
     optimizations += [
         ((test, ("fneg", a), ("fneg", b)), (test, b, a)),
         ((test, ("fneg", "a(is_not_const)"), "#b"), (test, ("fneg", b), a)),
-        ((test, ("~fadd(is_used_once)", "a(is_not_const)", "#b"), "#c"), (test, a, ("fsub", c, b))),
+        (
+            (test, ("~fadd(is_used_once)", "a(is_not_const)", "#b(is_finite)"), "#c(is_finite)"),
+            (test, a, ("fsub", c, b)),
+        ),
     ]
