@@ -1,0 +1,76 @@
+"""`nirverify emit`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+
+import click
+
+from nirverify.cli.options import FILE, era_options, prover_options
+from nirverify.errors import InputError, Place
+from nirverify.files import replace_atomically
+from nirverify.gate.run import Gate, Request
+from nirverify.gate.selection import Selection, Target
+from nirverify.loading import load
+from nirverify.mesa.emit import Interface, emit, passes_of
+from nirverify.prover.api import Settings
+from nirverify.report.document import document, exit_status
+from nirverify.report.progress import progress
+from nirverify.report.terminal import print_report
+from nirverify.report.wording import counted
+
+
+@click.command("emit")
+@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option("-o", "--output", type=FILE, metavar="FILE", help="Write the C here. Default: standard output.")
+@click.option("--baseline", type=FILE, metavar="FILE", help="Accept the findings that this file lists.")
+@click.option("--pass", "passes", metavar="NAME", multiple=True, help="Only this pass; * and ? match.")
+@click.option("--name", metavar="FUNCTION", help="The C function's name. Default: the pass's.")
+@click.option("--include", "includes", metavar="HEADER", multiple=True, help="A header to include before NIR's.")
+@click.option("--param", "parameters", metavar="'TYPE NAME'", multiple=True, help="A parameter after the shader.")
+@era_options
+@prover_options
+def command(
+    files: tuple[Path, ...],
+    output: Path | None,
+    baseline: Path | None,
+    passes: tuple[str, ...],
+    name: str | None,
+    includes: tuple[str, ...],
+    parameters: tuple[str, ...],
+    mesa: Path | None,
+    dialect: str | None,
+    settings: Settings,
+) -> None:
+    """Check rules, and write the C tables that Mesa's nir_search runs.
+
+    FILES are rule files of Mesa 26.1 or 26.2. Nothing is written if `check` would fail.
+    """
+    interface = Interface(name, includes, parameters)
+    selection = Selection(tuple(map(Target, files)), passes)
+    # Proofs can take minutes, so whatever else could refuse the rules comes first.
+    loaded = load(files, mesa, dialect, settings.cache_dir)
+    passes_of(selection.apply(loaded), interface)
+    inputs = {rule.place.file for rule in loaded} | ({str(baseline)} if baseline else set())
+    if output and os.path.realpath(output) in {os.path.realpath(path) for path in inputs}:
+        raise InputError("the output would overwrite this input", Place(str(output)))
+
+    run = Gate(Request(selection, settings, mesa, dialect, baseline=baseline), progress).outcome()
+    report = document(run)
+    if status := exit_status(report):
+        with redirect_stdout(sys.stderr):
+            print_report(report)
+        click.echo("no C was written", err=True)
+        sys.exit(status)
+
+    unproved = {x.rule: f"{x.verdict.value}; accepted: {x.accepted}" for x in run.results if not x.verdict.passes}
+    content = emit([result.rule for result in run.results], interface, unproved).encode(errors="backslashreplace")
+    if output:
+        replace_atomically(output, content)
+    else:
+        click.echo(content, nl=False)
+    if unproved:
+        click.echo(f"emitted {counted(len(unproved), 'accepted rule')} without a proof, marked NOT PROVED", err=True)
