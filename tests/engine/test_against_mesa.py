@@ -40,7 +40,7 @@ def test_generated_shaders_with_conditions_switched_on(mesa, rule_sets, name):
     for label, source, conditions in live.generated_cases(rule_set, rules, Random(0), copies=1):
         for before, after in itertools.pairwise(mesa.run(live.mesa_steps, source, conditions, name, runs=2)):
             record, difference = live.compare(before, after, rule_set, conditions)
-            assert not difference or live.only_constants_differ(difference), "\n".join([label, *difference])
+            assert not difference, "\n".join([label, *difference])
             fired.update(record.fired)
     assert len(fired.intersection(rules)) > 0.9 * len(rules)
 
