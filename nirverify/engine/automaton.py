@@ -56,7 +56,7 @@ class Automaton:
         return unsized if unsized in self._conversions else opcode
 
     def step(self, opcode: str, *sources: int) -> int:
-        key = (opcode, *sources)
+        key: tuple[str | int, ...] = (opcode, *sources)
         if key not in self.transitions:
             opcode = self._unsized.get(opcode, opcode)
             filtered = [self._filter(opcode, state) for state in sources]

@@ -70,7 +70,7 @@ def hunks(dump: Dump, rewrites: Sequence[Rewrite], numbers: Mapping[Rule, int]) 
     found = []
     for start, end in spans:
         rules = [rule for line in lines[start:end] for rule in _lineage(line.rewrite)]
-        named = [rule and numbers[rule] for rule in dict.fromkeys(rules)]
+        named = [None if rule is None else numbers[rule] for rule in dict.fromkeys(rules)]
         found.append(Hunk(lines[start].old, lines[start].new, [x.sign + x.text for x in lines[start:end]], named))
     return found
 

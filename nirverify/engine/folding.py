@@ -112,7 +112,7 @@ class Folder:
         if opcode is None or opcode.meaning is None:
             return None
         widths = [value.bits for value, _ in sources]
-        key = (name, bits, *widths)
+        key: tuple[str | int, ...] = (name, bits, *widths)
         if key not in self._compiled:
             self._compiled[key] = self._compile(opcode, widths, bits)
         run = self._compiled[key]
