@@ -12,6 +12,7 @@ from nirverify.mesa import fingerprints
 from nirverify.mesa.definitions import read_opcodes
 from nirverify.mesa.era import era_of
 from nirverify.mesa.functions import Function, functions
+from nirverify.mesa.reach import REACHES
 from nirverify.mesa.source import CONDITIONS, FOLDER, OPCODES, R300_CONDITIONS, Source
 from nirverify.semantics.c.audited import AuditedOpcode
 from nirverify.semantics.c.opcodes import PLACEHOLDER, obstacle, signature, tree_opcode
@@ -25,26 +26,11 @@ from nirverify.semantics.opcodes.registry import DEFINITIONS
 if TYPE_CHECKING:
     from nirverify.mesa.compare import Difference
 
-# Faults that show in the text of the C, beside those that show in the folder's results.
-_FAULTS_IN_TEXT = {
-    "f2i1 f2u1": "the cast is to 8 bits, so it has a value outside the 1-bit range",
-    "cube_amd cube_r600 cube_face_index cube_face_index_amd": "a result is left unset for NaN",
-    "f2f16 f2f16_rtne f2f16_rtz f2fmp": "in older trees, the cast goes through the nearest single and half",
-    "pack_2x16_to_unorm_2x8_v3d pack_2x16_to_snorm_2x8_v3d": "NaN is cast to an integer",
-    "amul imadshl_agx imsubshl_agx ilea_agx ulea_agx isub_sat_intel extr_agx bitfield_insert_etna": (
-        "where it is undefined, only a comment says so"
-    ),
-}
-
-
-def fault_of(name: str) -> str | None:
-    notes = [C_FAULTS.get(name), *[note for names, note in _FAULTS_IN_TEXT.items() if name in names.split()]]
-    return "; ".join(filter(None, notes)) or None
-
 
 class Status(str, Enum):
     PROVED = "proved"
     TESTED = "tested"  # no input that tells them apart was found, and no proof either
+    CONFINED = "confined"  # a listed fault, and proved equal on the inputs that it cannot touch
     FAULT = "fault"  # a listed fault of Mesa's C
     PLACEHOLDER = "placeholder"  # the tree gives no meaning, and we have none for its era
     DIFFERS = "differs"
@@ -105,19 +91,25 @@ class Audit:
         if record and trust_record:
             return Finding(kept, Status(record))
         if why := obstacle(definition):
-            expected = why == PLACEHOLDER and not (model and name in native_opcodes(self.era))
+            # An opcode that is new in this very release may still be a stub in a -devel tree.
+            settled = model and name in native_opcodes(self.era) and DEFINITIONS[name][0].since < self.era.version
+            expected = why == PLACEHOLDER and not settled
             return Finding(replace(definition, expression=None), Status.PLACEHOLDER if expected else Status.UNREAD, why)
         if model is None:
             return Finding(definition, Status.NEW, "we model no opcode of this name and these types")
         from nirverify.mesa.compare import compare  # loads the solvers
 
-        outcome = compare(model, tree_opcode(definition), self.era, self._says_poison, seconds)
+        written = tree_opcode(definition)
+        outcome = compare(model, written, self.era, self._says_poison, seconds)
         if outcome is True:
             return Finding(kept, Status.PROVED)
         if outcome is False:
             return Finding(kept if record else definition, Status.TESTED)
         if record == Status.FAULT:
-            return Finding(kept, Status.FAULT, fault_of(name) or "", outcome)
+            reach = REACHES.get(name)
+            if reach and compare(model, written, self.era, self._says_poison, seconds, reach) is True:
+                return Finding(kept, Status.CONFINED, f"proved, except {reach.description}: {C_FAULTS[name]}", outcome)
+            return Finding(kept, Status.FAULT, C_FAULTS[name], outcome)
         return Finding(definition, Status.DIFFERS, "", outcome)
 
     @cached_property

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from nirverify.mesa.reach import Reach, Use
 from nirverify.prover.ladder import satisfy
 from nirverify.prover.query import Model
 from nirverify.semantics.c.opcodes import LIBRARY_CHOICE, sizes_of, symbolic_result, symbolic_sources
@@ -92,11 +93,14 @@ def _difference(opcode: Opcode, case: _Case, values: Model) -> Difference:
     return Difference(case.size, mode, inputs, result(case.ours), result(case.theirs))
 
 
-def compare(model: Opcode, written: Opcode, dialect: Dialect, says_poison: bool, seconds: float) -> Difference | bool:
+def compare(
+    model: Opcode, written: Opcode, dialect: Dialect, says_poison: bool, seconds: float, excused: Reach | None = None
+) -> Difference | bool:
     """A difference, or else whether their equality is proved and not only tested. `seconds` is for each query."""
     proved = True
     for case in _cases(model, written, dialect, says_poison):
-        answer = satisfy(case.differ, seconds)
+        use = Use(model.name, case.size, case.rtz, symbolic_sources(model, case.size), case.ours[0])
+        answer = satisfy(case.differ & ~excused.holds(use) if excused else case.differ, seconds)
         if answer.status == "sat":
             return _difference(model, case, answer.model)
         proved &= answer.status == "unsat"

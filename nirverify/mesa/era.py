@@ -24,6 +24,7 @@ _PROBES = {
     Feature.RANGE_BEFORE_TRUNCATION: ("f2u32", r"poison"),
     Feature.FLOAT_MODES: (MATCHER, r"nir_is_denorm_flush_to_zero|fp_math_ctrl"),
     Feature.NODE_MARKS: (MATCHER, r"expr->nsz|fp_math_ctrl_exclude"),
+    Feature.CONTRACT_MARK: (MATCHER, r"expr->contract|fp_math_ctrl_exclude"),
     Feature.FP_MATH_CTRL: (MATCHER, r"fp_math_ctrl_exclude"),
     Feature.SIGNED_ZERO_LITERALS: (MATCHER, r"(dui|signbit)\(val\)"),
     Feature.EVERY_OCCURRENCE: (MATCHER, r"^((?!variables_seen&).)*var->is_constant"),

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from nirverify.mesa import fingerprints
-from nirverify.mesa.audit import Audit, Status, fault_of
+from nirverify.mesa.audit import Audit, Status
 from nirverify.semantics.c.audited import AuditedOpcode
 from nirverify.semantics.c.opcodes import sizes_of, symbolic_result
 from nirverify.semantics.dialect import Dialect, Feature
 from nirverify.semantics.machine import Machine
 from nirverify.semantics.opcode import Opcode
+from nirverify.semantics.opcodes import C_FAULTS
 from nirverify.terms import logic
 
 
@@ -41,7 +42,7 @@ def unrecorded(audit: Audit, definitions: Iterable[AuditedOpcode], seconds: floa
         name, digest, found = definition.name, fingerprints.of_opcode(definition), audit.model_of(definition)
         if found and not fingerprints.recorded(name, digest, audit.era):
             status = audit.examine(definition, seconds, trust_record=False).status
-            status = Status.FAULT if status == Status.DIFFERS and fault_of(name) else status
+            status = Status.FAULT if status == Status.DIFFERS and name in C_FAULTS else status
             if status in (Status.PROVED, Status.TESTED, Status.FAULT):
                 yield " ".join([status.value, name, digest, *eras_like(found[1], audit.era)])
     yield from (f"helper {name} {digest}" for name, digest in helpers.items())

@@ -26,6 +26,7 @@ class Feature(Enum):
     ORDERED_ZEROS = (24, 2), "fmin and fmax order -0 below +0"
     HALF_UNPACK_FLUSHES = (24, 2), "unpack_half_* follow the 16-bit denormal mode"
     EVERY_OCCURRENCE = (25, 2), "a variable's conditions are tested wherever it occurs"
+    CONTRACT_MARK = (25, 2), "the matcher tests `contract`"
     DEFINED_QUOTIENT = (26, 0), "idiv of the least integer by -1 is 0"
     RANGE_BEFORE_TRUNCATION = (26, 0), "f2i and f2u are undefined outside the range, even by a fraction"
     SIGNED_ZERO_LITERALS = (26, 0), "the literals 0.0 and -0.0 match only themselves"

@@ -7,14 +7,15 @@ from click.testing import CliRunner
 from nirverify.cli import main
 from nirverify.errors import InputError
 from nirverify.mesa import fingerprints, source, tree
-from nirverify.mesa.audit import Audit, Status, fault_of
+from nirverify.mesa.audit import Audit, Status
+from nirverify.mesa.reach import REACHES
 from nirverify.mesa.recording import unrecorded
 from nirverify.mesa.source import CONDITIONS, FOLDER, MATCHER, OPCODES, R300_CONDITIONS, VERSION, Source
 from nirverify.mesa.tree import dialect_of_tree
 from nirverify.semantics.dialect import Dialect, Feature
 from nirverify.semantics.machine import Machine
 from nirverify.semantics.opcode import apply
-from nirverify.semantics.opcodes import opcodes_of
+from nirverify.semantics.opcodes import C_FAULTS, opcodes_of
 from nirverify.terms import bv
 
 FILES = (VERSION, OPCODES, FOLDER, MATCHER, CONDITIONS, *R300_CONDITIONS)
@@ -59,8 +60,9 @@ def test_an_untouched_tree_is_what_we_model_without_any_proving(mesa_tree, monke
     monkeypatch.setattr("nirverify.mesa.compare.compare", None)
     dialect = dialect_of_tree(mesa_tree, None)
     assert dialect.features == Dialect.of((25, 1)).features
-    assert {x.name for x in dialect.tree_opcodes} <= PLACEHOLDERS
-    assert all(x.expression is None for x in dialect.tree_opcodes)
+    assert {x.name for x in dialect.tree_opcodes if not x.modelled_as} <= PLACEHOLDERS
+    assert all(x.expression is None for x in dialect.tree_opcodes if not x.modelled_as)
+    assert audit(mesa_tree, "--changed").exit_code == 0
     assert not Audit(Source.read(mesa_tree)).changed_conditions()
 
 
@@ -82,7 +84,7 @@ def test_the_record_follows_from_the_tree(mesa_tree, monkeypatch):
 
 def test_every_recorded_fault_is_described():
     rows = [line.split() for line in fingerprints.RECORD.read_text().splitlines()]
-    assert [name for kind, name, *_ in rows if kind == "fault" and not fault_of(name)] == []
+    assert [name for kind, name, *_ in rows if kind == "fault" and name not in C_FAULTS] == []
 
 
 def test_a_changed_opcode_takes_the_trees_meaning(mesa):
@@ -104,10 +106,24 @@ def test_another_spelling_keeps_our_meaning(mesa):
 def test_a_listed_fault_keeps_our_meaning_until_the_opcode_is_edited(mesa):
     assert fold(dialect_of_tree(mesa, None), "uadd_sat", 255, 1, size=8) == 255
     result = audit(mesa, "--opcode", "uadd_sat")
-    assert (result.exit_code, result.output.split(":")[0]) == (0, "fault")
+    assert (result.exit_code, result.output.split(":")[0]) == (0, "confined")
     redefine(mesa, "opcodes['uadd_sat'].const_expr = 'src0 + src1'")
     assert fold(dialect_of_tree(mesa, None), "uadd_sat", 255, 1, size=8) == 0
     assert audit(mesa, "--opcode", "uadd_sat").exit_code == 1
+
+
+def test_a_fault_is_confined_only_if_all_other_inputs_are_proved(mesa_tree, monkeypatch):
+    found = Audit(Source.read(mesa_tree))
+
+    def status(name):
+        (definition,) = (x for x in found.definitions if x.name == name)
+        return found.examine(definition, 5, trust_record=False).status
+
+    assert (status("ishl"), status("uadd_sat")) == (Status.CONFINED, Status.CONFINED)
+    assert status("imadsh_mix16") is Status.FAULT
+    monkeypatch.setitem(REACHES, "uadd_sat", REACHES["ishl"])  # it is at fault at 8 and 16 bits too
+    assert status("uadd_sat") is Status.FAULT
+    assert set(REACHES) <= set(C_FAULTS)
 
 
 def test_new_and_unreadable_opcodes(mesa):

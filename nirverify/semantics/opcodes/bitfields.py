@@ -9,7 +9,7 @@ from nirverify.semantics.dialect import Feature
 from nirverify.semantics.opcode import Call
 from nirverify.semantics.opcodes import words
 from nirverify.semantics.opcodes.integers import SIGNEDNESS
-from nirverify.semantics.opcodes.registry import UNDATED, define, formerly, plain
+from nirverify.semantics.opcodes.registry import AFTER_26_2, UNDATED, define, formerly, plain
 from nirverify.terms import Term, bv, logic
 from nirverify.terms.logic import ite
 
@@ -126,7 +126,7 @@ def insert_at_mask(mask: Term, insert: Term, base: Term) -> Term:
 
 def _indexed(call: Call, index: Term, results: list[Term]) -> Term:
     call.undefined_if(bv.ult(len(results) - 1, index))
-    return words.pick(index, results, bv.const(0, index.width))
+    return words.pick(index, results, bv.const(0, results[0].width))
 
 
 def extract_part(call: Call, x: Term, index: Term, width: int, signed: bool) -> Term:
@@ -158,7 +158,7 @@ for name, expected in (("bitz", 0), ("bitnz", 1)):
     define(name, "uint, uint32 -> bool1", partial(_test_bit, expected), since=(23, 2))
     for bits in (8, 16, 32):
         define(
-            f"{name}{bits}", f"uint, uint32 -> bool{bits}", partial(_test_bit, expected), since=(23, 2), until=UNDATED
+            f"{name}{bits}", f"uint, uint32 -> bool{bits}", partial(_test_bit, expected), since=(23, 2), until=(26, 2)
         )
 
 define("bit_count", "uint -> uint32", lambda call, x: bv.resize(count_ones(x), 32))
@@ -176,20 +176,22 @@ formerly("find_lsb", (18, 1), "int32 -> int32")
 formerly("ufind_msb", (18, 1), "uint32 -> int32")
 formerly("ifind_msb_rev", (23, 1), "int -> int32")
 formerly("ifind_msb_rev", (21, 3), "uint -> int32")
-formerly("bitfield_reverse", UNDATED, "uint32 -> uint32")
+formerly("interleave", (26, 2), "uint16, uint16 -> uint32")
+formerly("bitfield_reverse", (25, 2), "uint32 -> uint32")
 
 define("bfm", "int32, int32 -> uint32", field_mask)
 define("bfi", "uint32, uint32, uint32 -> uint32", plain(insert_at_mask))
 define("bitfield_select", "uint, uint, uint -> uint", plain(blend), since=(19, 2))
 define("bitfield_insert", "uint, uint, int32, int32 -> uint", insert_field)
-formerly("bitfield_insert", UNDATED, "uint32, uint32, int32, int32 -> uint32")
+formerly("bitfield_insert", (25, 2), "uint32, uint32, int32, int32 -> uint32")
 for letter, base, signed in SIGNEDNESS:
     define(f"{letter}bitfield_extract", f"{base}, int32, int32 -> {base}", partial(extract_field, signed=signed))
     define(f"{letter}bfe", f"{base}32, uint32, uint32 -> {base}32", partial(extract_clipped_field, signed=signed))
-    formerly(f"{letter}bitfield_extract", UNDATED, f"{base}32, int32, int32 -> {base}32")
+    formerly(f"{letter}bitfield_extract", (25, 2), f"{base}32, int32, int32 -> {base}32")
     formerly(f"{letter}bfe", (19, 2), f"{base}32, int32, int32 -> {base}32")
     for bits in (8, 16):
         meaning = partial(extract_part, width=bits, signed=signed)
-        define(f"extract_{letter}{bits}", f"{base}, {base} -> {base}", meaning)
+        define(f"extract_{letter}{bits}", f"{base}, uint32 -> {base}", meaning)
+        formerly(f"extract_{letter}{bits}", AFTER_26_2, f"{base}, {base} -> {base}")
 for bits in (8, 16):
     define(f"insert_u{bits}", "uint, uint -> uint", partial(insert_part, width=bits), since=(21, 2))

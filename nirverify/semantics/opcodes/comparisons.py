@@ -13,7 +13,7 @@ from nirverify.terms.logic import ite
 
 Relation = Callable[[Term, Term], Term]
 
-BOOLEAN_ERAS = {1: (OLDEST, STILL_THERE), 8: ((20, 0), UNDATED), 16: ((20, 0), UNDATED), 32: ((19, 0), STILL_THERE)}
+BOOLEAN_ERAS = {1: (OLDEST, STILL_THERE), 8: ((20, 0), (26, 2)), 16: ((20, 0), (26, 2)), 32: ((19, 0), STILL_THERE)}
 REDUCTION_SINCE = {2: OLDEST, 3: OLDEST, 4: OLDEST, 5: (21, 0), 8: (20, 2), 16: (20, 2)}
 
 
@@ -49,9 +49,9 @@ def _comparison(
     for bits, (first, gone) in BOOLEAN_ERAS.items():
         signature = f"{base}, {base} -> bool{bits}"
         form(name + str(bits) * (bits > 1), signature, plain(relation), since=max(since, first), until=min(until, gone))
-    if until > UNDATED:
+    if until == STILL_THERE:
         signature = f"{base}, {base} -> uint"
-        form(f"{name}_pan", signature, lambda call, a, b: bv.from_bool(relation(a, b), a.width), since=UNDATED)
+        form(f"{name}_pan", signature, lambda call, a, b: bv.from_bool(relation(a, b), a.width), since=(26, 2))
 
 
 _comparison("flt", "float", fp.lt)
@@ -149,7 +149,7 @@ def _selection(name: str, kind: str, test: Callable[[Term], Term], since: Versio
 
 for bits, (since, until) in BOOLEAN_ERAS.items():
     define(f"b{str(bits) * (bits > 1)}csel", f"bool{bits}, uint, uint -> uint", plain(ite), since=since, until=until)
-_selection("bcsel_pan", "uint", lambda x: logic.ne(x, 0), UNDATED)
+_selection("bcsel_pan", "uint", lambda x: logic.ne(x, 0), (26, 2))
 _selection("icsel_eqz", "int", lambda x: logic.eq(x, 0), (25, 0))
 _selection("i32csel_gt", "int32", lambda x: bv.slt(0, x), (21, 1))
 _selection("i32csel_ge", "int32", lambda x: bv.sle(0, x), (21, 1))

@@ -113,7 +113,9 @@ formerly("fquantize2f16", UNDATED, "float -> float")
 
 for letter, base, signed in SIGNEDNESS:
     rounded = partial(round_to_integer, signed=signed)
-    define(f"f2{letter}32_rtne", f"float32 -> {base}32", rounded, since=UNDATED, controls="exact")
+    define(
+        f"f2{letter}32_rtne", f"float32 -> {base}32", rounded, since=UNDATED if signed else (26, 2), controls="exact"
+    )
     for width in (8, 16, 32):
         saturated = partial(truncate_saturating, width=width, signed=signed)
         define(

@@ -194,12 +194,23 @@ FAULTS = {
     "rounding halves": Fault("irhadd urhadd", "half the difference is added", "urhadd@32 0, 2", "1", (21, 2)),
 }
 
+# These show in the text of the C, and have no example that a folder gets wrong.
+_FAULTS_IN_TEXT = {
+    "f2i1 f2u1": "the cast is to 8 bits, so it has a value outside the 1-bit range",
+    "cube_amd cube_r600 cube_face_index cube_face_index_amd": "a result is left unset for NaN",
+    "f2f16 f2f16_rtne f2f16_rtz f2fmp": "in older trees, the cast goes through the nearest single and half",
+    "pack_2x16_to_unorm_2x8_v3d pack_2x16_to_snorm_2x8_v3d": "NaN is cast to an integer",
+    "amul imadshl_agx imsubshl_agx ilea_agx ulea_agx isub_sat_intel extr_agx bitfield_insert_etna": (
+        "where it is undefined, only a comment says so"
+    ),
+}
+
 
 def _by_opcode() -> dict[str, str]:
     found: dict[str, list[str]] = {}
-    for fault in FAULTS.values():
-        for name in fault.opcodes.split():
-            found.setdefault(name, []).append(fault.description)
+    for names, description in [*(fault[:2] for fault in FAULTS.values()), *_FAULTS_IN_TEXT.items()]:
+        for name in names.split():
+            found.setdefault(name, []).append(description)
     return {name: "; ".join(descriptions) for name, descriptions in found.items()}
 
 

@@ -121,11 +121,11 @@ define("fmul_rtz", BINARY32, plain(partial(fp.mul, fp.RTZ)), since=UNDATED, comm
 define("fmulz", BINARY32, zeroing_product, since=(22, 0), commutative=True)
 define("ffma", TERNARY, Call.fma, commutative=True)
 formerly("ffma", (19, 2), commutative=False)
-define("fmad", TERNARY, unfused, since=UNDATED, commutative=True)
-define("ffma_weak", TERNARY, weakly_fused, since=UNDATED, commutative=True)
+define("fmad", TERNARY, unfused, since=(26, 2), commutative=True)
+define("ffma_weak", TERNARY, weakly_fused, since=(26, 2), commutative=True)
 define("ffmaz", TERNARY32, zeroing_fused, since=(22, 0), commutative=True)
 define(
-    "fmadz", TERNARY32, lambda call, a, b, c: call.add(zeroing_product(call, a, b), c), since=UNDATED, commutative=True
+    "fmadz", TERNARY32, lambda call, a, b, c: call.add(zeroing_product(call, a, b), c), since=(26, 2), commutative=True
 )
 define("flrp", TERNARY, interpolate)
 define("fmod", BINARY, partial(remainder, fp.RTN))

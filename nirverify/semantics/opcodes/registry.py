@@ -13,7 +13,7 @@ from nirverify.semantics.opcode import Opcode, Type
 
 OLDEST: Version = (0, 0)
 STILL_THERE: Version = (99, 0)
-UNDATED: Version = (26, 0)  # stands for any change between May 2025 and 26.2.3
+UNDATED: Version = (26, 0)  # stands for a change that 25.2 lacks and 26.1 has
 AFTER_26_2: Version = (26, 3)
 
 ALL_CONTROLS = "nsz nnan ninf exact"

@@ -75,8 +75,22 @@ def _to_byte(x: Term, fraction: int, greatest: int, overflow: int, nan: int) -> 
     return ite(fp.is_nan(x), bv.const(nan, 8), code | bv.from_bool(fp.is_negative(x), 8, 0x80))
 
 
-to_e4m3 = partial(_to_byte, fraction=3, greatest=E4M3_MAX, nan=E4M3_NAN)
-to_e5m2 = partial(_to_byte, fraction=2, greatest=E5M2_MAX, nan=E5M2_NAN)
+def _any_nan(call: Call, code: Term, is_nan: Term, *flips: int) -> Term:
+    """Which NaN a conversion yields is open, as for any float. `flips` lead from the folder's to the others."""
+    chosen = code
+    for flip in flips:
+        chosen = ite(is_nan & call.choice(f"NaN {flip}"), code ^ flip, chosen)
+    return chosen
+
+
+def to_e4m3(call: Call, x: Term, overflow: int, infinity: int | None = None) -> Term:
+    code = _to_byte(x, 3, E4M3_MAX, overflow, E4M3_NAN)
+    code = code if infinity is None else ite(fp.is_inf(x), bv.const(infinity, 8), code)
+    return _any_nan(call, code, logic.eq(bv.resize(code, 7), -1), 0x80)
+
+
+def to_e5m2(call: Call, x: Term, overflow: int) -> Term:
+    return _any_nan(call, _to_byte(x, 2, E5M2_MAX, overflow, E5M2_NAN), fp.is_nan(x), 1, 3, 0x80, 0x81, 0x83)
 
 
 def byte_dot(formats: Sequence[Callable[[Term], Term]], call: Call, a: Term, b: Term, total: Term) -> Term:
@@ -98,9 +112,10 @@ bfloat(
     commutative=True,
 )
 
+define("bfmul_mixed_intel", "uint16, float32 -> uint16", bfloat_product, since=(26, 2))
+define("bffma_mixed_intel", "float32, uint16, uint16 -> uint16", bfloat_fma, since=(26, 2))
+
 recent = partial(define, since=UNDATED)
-recent("bfmul_mixed_intel", "uint16, float32 -> uint16", bfloat_product)
-recent("bffma_mixed_intel", "float32, uint16, uint16 -> uint16", bfloat_fma)
 recent(
     "bfdot2_fadd",
     "int16[2], int16[2], float32[1] -> float32[1]",
@@ -114,17 +129,14 @@ recent(
     commutative=True,
 )
 
-recent("e4m3fn2f", "uint8 -> float32", plain(from_e4m3))
-recent("e5m22f", "uint8 -> float32", plain(from_e5m2))
-recent("f2e4m3fn", "float32 -> uint8", lambda call, x: to_e4m3(x, overflow=E4M3_NAN))
-recent("f2e4m3fn_sat", "float32 -> uint8", lambda call, x: to_e4m3(x, overflow=E4M3_MAX))
-recent(
-    "f2e4m3fn_satfn",
-    "float32 -> uint8",
-    lambda call, x: ite(fp.is_inf(x), bv.const(0x7F, 8), to_e4m3(x, overflow=E4M3_MAX)),
-)
-recent("f2e5m2", "float32 -> uint8", lambda call, x: to_e5m2(x, overflow=E5M2_INF))
-recent("f2e5m2_sat", "float32 -> uint8", lambda call, x: to_e5m2(x, overflow=E5M2_MAX))
+fp8 = partial(define, since=(25, 2))
+fp8("e4m3fn2f", "uint8 -> float32", plain(from_e4m3))
+fp8("e5m22f", "uint8 -> float32", plain(from_e5m2))
+fp8("f2e4m3fn", "float32 -> uint8", partial(to_e4m3, overflow=E4M3_NAN))
+fp8("f2e4m3fn_sat", "float32 -> uint8", partial(to_e4m3, overflow=E4M3_MAX))
+fp8("f2e4m3fn_satfn", "float32 -> uint8", partial(to_e4m3, overflow=E4M3_MAX, infinity=0x7F))
+fp8("f2e5m2", "float32 -> uint8", partial(to_e5m2, overflow=E5M2_INF))
+fp8("f2e5m2_sat", "float32 -> uint8", partial(to_e5m2, overflow=E5M2_MAX))
 for name, formats in (
     ("e4m3fn", (from_e4m3, from_e4m3)),
     ("e5m2", (from_e5m2, from_e5m2)),

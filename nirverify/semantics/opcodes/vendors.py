@@ -63,7 +63,7 @@ define("cube_face_index", "float32[3] -> float32[1]", lambda call, v: cube(call,
 for name in ("cube_face_coord", "cube_face_index"):
     alias(f"{name}_amd", name, (21, 2), (23, 2))
 define("alignbyte_amd", THREE_WORDS, lambda call, a, b, count: words.funnel(a, b, (count & 3) << 3), since=(25, 0))
-define("byte_perm_amd", THREE_WORDS, plain(permute_bytes_amd), since=UNDATED)
+define("byte_perm_amd", THREE_WORDS, plain(permute_bytes_amd), since=(25, 2))
 
 # Apple
 
@@ -117,7 +117,7 @@ for name, base, shift in (
 ):
     for suffix, combine in (("and", operator.and_), ("or", operator.or_), ("xor", operator.xor)):
         signature = f"{base}, uint8, uint -> {base}"
-        define(f"{name}_{suffix}_pan", signature, partial(_shift_then, shift, combine), since=UNDATED)
+        define(f"{name}_{suffix}_pan", signature, partial(_shift_then, shift, combine), since=(26, 2))
 
 # Broadcom
 
@@ -234,5 +234,5 @@ define(
     "bitfield_insert_etna",
     "uint, uint, int32[2] -> uint",
     lambda call, base, insert, field: bitfields.insert_field(call, base, insert, *field),
-    since=UNDATED,
+    since=(26, 2),
 )
