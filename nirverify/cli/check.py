@@ -75,13 +75,6 @@ def _report(gate: Gate) -> Document:
     return {**document(gate.outcome(), shard), "not_judged": not_judged}
 
 
-def _print_not_judged(since: str | None, unchanged: int, unselected: int) -> None:
-    parts = [f"{counted(unchanged, 'rule')} unchanged since {since}"] * (since is not None)
-    parts += [f"{counted(unselected, 'rule')} outside the selection"] * bool(unselected)
-    if parts:
-        click.echo(printable(f"not judged: {', '.join(parts)}"))
-
-
 @click.command("check")
 @click.argument("paths", nargs=-1)
 @click.option("--since", metavar="GITREF", help="Judge only what changed since this revision, and fail on what is new.")
@@ -93,6 +86,13 @@ def _print_not_judged(since: str | None, unchanged: int, unselected: int) -> Non
 @click.option("--shard", metavar="I/N", help="Only the I-th of N parts; `nirverify merge` joins their JSON reports.")
 @click.option("--fix", is_flag=True, help="Write the proved repairs into the rule files, and check again.")
 @click.option("--finer-marks", is_flag=True, help="List the rules whose ~ could go or be finer; with --fix, edit them.")
+@click.option(
+    "--shaders",
+    type=click.Path(exists=True, path_type=Path),
+    metavar="DIR",
+    help="Rank findings by how often they match in these NIR dumps.",
+)
+@click.option("--no-warnings", is_flag=True, help="Do not look for duplicates, shadowed rules and loops.")
 @_early_option("--config", type=FILE, callback=_configure, help=f"Default: {NAME}, here or above.")
 @_early_option("--no-config", is_flag=True, callback=_skip_config, help="Read no settings file.")
 @era_options
@@ -109,6 +109,8 @@ def command(
     shard: str | None,
     fix: bool,
     finer_marks: bool,
+    shaders: Path | None,
+    no_warnings: bool,
     mesa: Path | None,
     dialect: str | None,
     settings: Settings,
@@ -134,13 +136,23 @@ def command(
     selection = Selection(tuple(map(Target.parse, paths)), passes, opcodes)
     part = None if shard is None else Part.parse(shard)
     gate = Gate(
-        Request(selection, settings, mesa, dialect, since, part, baseline, update_baseline, finer_marks), progress
+        Request(
+            selection,
+            settings,
+            mesa,
+            dialect,
+            since,
+            part,
+            baseline,
+            update_baseline,
+            finer_marks,
+            not no_warnings,
+            shaders,
+        ),
+        progress,
     )
     if fix:
         gate = _fix(gate)
     if baseline and update_baseline:
         _update_baseline(gate, baseline, reason)
-    report = _report(gate)
-    if form == "text":
-        context.call_on_close(lambda: _print_not_judged(**report["not_judged"]))
-    finish(report, form, reports)
+    finish(_report(gate), form, reports)

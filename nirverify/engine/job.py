@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from nirverify.collector import collector_paused
 from nirverify.engine.changes import Hunk, Measures, hunks, measure
 from nirverify.engine.dumps import DumpFile
 from nirverify.engine.matcher import RuleSet
 from nirverify.engine.misses import Miss, MissFinder
 from nirverify.engine.rewriter import Observer, Rewrite, RewriteLoop, Setup, rewrite_shader
 from nirverify.errors import InputError, Place
-from nirverify.ir.read import collector_paused
 from nirverify.ir.shader import Dump, Shader
 from nirverify.ir.write import write_dump
 from nirverify.rules.tree import Rule

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from nirverify.collector import collector_paused
 from nirverify.engine.cleanup import bypass_copies, eliminate_dead_code, remove_if_dead
 from nirverify.engine.eras import spell_out_flags
 from nirverify.engine.folding import Read
@@ -15,7 +16,6 @@ from nirverify.engine.pattern import Match, Pattern
 from nirverify.engine.replace import Builder
 from nirverify.ir.controls import preserved
 from nirverify.ir.instruction import ALU, IDENTITY, Instruction, Source
-from nirverify.ir.read import collector_paused
 from nirverify.ir.shader import Function, Shader
 from nirverify.ir.types import COPIES
 from nirverify.rules.tree import Rule

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from nirverify.gate.variants import without_inexact
-from nirverify.prover.api import DEFAULT_TIMEOUT, Settings, _question, judge_rules
+from nirverify.prover.api import DEFAULT_TIMEOUT, Settings, judge_rules, question
 from nirverify.prover.cache import Cache, code_fingerprint
 from nirverify.prover.pool import Lost
 from nirverify.prover.results import Judgement, Result, Verdict
@@ -43,8 +43,7 @@ def with_guards(results: Sequence[Result], settings: Settings) -> list[Result]:
     code = [code_fingerprint(), *[Path(__file__).with_name(name).read_bytes() for name in _SEARCH_CODE]]
     salt = hashlib.sha256(repr(code).encode()).hexdigest()
     keys = {
-        x.rule: hashlib.sha256(ascii((salt, _question(x.rule), x.rule.test_status)).encode()).hexdigest()
-        for x in wanted
+        x.rule: hashlib.sha256(ascii((salt, question(x.rule), x.rule.test_status)).encode()).hexdigest() for x in wanted
     }
     # The cache holds judgements: here, of whether a guard was found, with the guarded rule as the reason.
     found = {key: stored.reason for key, stored in store.read(list(keys.values()), seconds).items()} if store else {}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nirverify.gate import ledger
@@ -19,8 +19,6 @@ from nirverify.rules.text import rule_text
 from nirverify.rules.tree import Rule
 
 Progress = Callable[[int], AbstractContextManager[Callable[[Result], None]]]
-Survey = Callable[[list[Rule], list[Result]], list[Remark]]
-"""Finds one kind of warning, given all the loaded rules and the results of those that were judged."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,8 @@ class Request:
     baseline: Path | None = None
     creates_baseline: bool = False
     finer_marks: bool = False
-    surveys: dict[str, Survey] = field(default_factory=dict)  # by the kind of their remarks
+    warnings: bool = False
+    shaders: Path | None = None
 
 
 class Gate:
@@ -53,10 +52,26 @@ class Gate:
         self.judged = [rule for rule in self.due if not request.shard or request.shard.holds(rule_id(rule))]
         with progress(len(self.judged)) as advance:
             results = judge_rules(self.judged, settings, advance)
-        remarks = [remark for survey in request.surveys.values() for remark in survey(self.loaded, results)]
-        ids = {None, *map(rule_id, self.judged)} if remarks else set()
-        self._run = Run(tuple(with_tags(results)), tuple(remark for remark in remarks if remark.rule_id in ids))
+        self._warning_kinds: tuple[str, ...] = ()
+        self._run = Run(tuple(with_tags(results)), tuple(self._warnings() if request.warnings else ()))
         self.finer = finer_marks(results, settings) if request.finer_marks else {}
+
+    def _warnings(self) -> list[Remark]:
+        """Those about a judged rule, which take its whole pass to find."""
+        from nirverify.engine import lint
+
+        self._warning_kinds = lint.KINDS
+        passes, ids = {rule.pass_name for rule in self.judged}, set(map(rule_id, self.judged))
+        return [
+            x for x in lint.warnings([rule for rule in self.loaded if rule.pass_name in passes]) if x.rule_id in ids
+        ]
+
+    def _ranked(self, results: list[Result], shaders: Path) -> list[Result]:
+        from nirverify.engine.batch import count_matches
+
+        findings = [result.rule for result in results if not result.verdict.passes]
+        counts = dict(zip(findings, count_matches(findings, [shaders], self.request.settings), strict=True))
+        return [replace(result, shader_matches=counts.get(result.rule)) for result in results]
 
     def _keep_changed(self, since: str) -> None:
         from nirverify.gate.changes import changes_since
@@ -75,7 +90,7 @@ class Gate:
             in_shard = not request.shard or request.shard.holds(identifier)
             return request.selection.is_whole and in_shard and (request.since is None or identifier in removed)
 
-        return ledger.Scope(self.loaded, request.selection.paths, answers_for, request.surveys.keys())
+        return ledger.Scope(self.loaded, request.selection.paths, answers_for, self._warning_kinds)
 
     def update_baseline(self, path: Path, reason: str | None) -> ledger.Update:
         return ledger.update(path, self._scope(), self._run, reason)
@@ -93,6 +108,8 @@ class Gate:
             results = [
                 replace(x, accepted=f"no worse than at {request.since}") if x.rule in old else x for x in results
             ]
+        if request.shaders:
+            results = self._ranked(results, request.shaders)
         finer = [
             Remark("finer-mark", f"this is proved too: {rule_text(new)}", *rule.place, rule_id(rule))
             for rule, new in self.finer.items()

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import gc
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 
+from nirverify.collector import collector_paused
 from nirverify.errors import InputError, Place
 from nirverify.ir import syntax
 from nirverify.ir.body import BodyReader
@@ -22,18 +20,6 @@ _IMPL = re.compile(r"\bimpl (.*)\{$")
 _BODY_START = re.compile(r"\b(?:block \w+:|decl_var |decl_reg |preamble )")
 _INFO = re.compile(r"([a-z][\w -]*): ?(.*)")
 _PREFIX_PARTS = re.compile(r"(\w+)|( +(?=\S))|.")
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Instructions are many, linked and long-lived, so Python's collector would walk them again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def plain(line: str) -> str:

@@ -36,7 +36,7 @@ def _dialect_key(dialect: Dialect) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
-def _question(rule: Rule) -> str:
+def question(rule: Rule) -> str:
     """All that a judgement depends on, but for our own code."""
     sides = source_text(rule.search), source_text(rule.replace)
     return repr((*sides, rule.condition, rule.when, rule.assignments, _dialect_key(rule.dialect)))
@@ -53,7 +53,7 @@ def judge_rules(
         store, salt = Cache(settings.cache_dir), code_fingerprint()
     askers: dict[str, list[int]] = {}
     for index, rule in enumerate(rules):
-        askers.setdefault(hashlib.sha256((salt + _question(rule)).encode()).hexdigest(), []).append(index)
+        askers.setdefault(hashlib.sha256((salt + question(rule)).encode()).hexdigest(), []).append(index)
     results: dict[int, Result] = {}
 
     def deliver(key: str, judgement: Judgement, cached: bool) -> None:

@@ -88,6 +88,7 @@ class Result:
     cached: bool = False
     accepted: str | None = None  # why the gate lets this finding through: a baseline's reason, XFAIL, not new
     suggestion: str | None = None  # a repaired rule that was proved, as source text
+    shader_matches: int | None = None  # the instructions of real shaders that a finding matches, if counted
 
     @property
     def verdict(self) -> Verdict:

@@ -110,6 +110,7 @@ def _entry(result: Result) -> Entry:
         "needless_inexact": judgement.needless_inexact,
         "internal_error": judgement.internal_error,
         "out_of_budget": judgement.out_of_budget,
+        "shader_matches": result.shader_matches,
         "cached": result.cached,
         "seconds": round(judgement.seconds, 4),
     }

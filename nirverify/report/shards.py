@@ -38,8 +38,9 @@ def read_report(path: Path) -> Document:
 def merge(paths: Sequence[Path]) -> Document:
     """One report of a whole run stands for itself."""
     reports = [(Place(str(path)), read_report(path)) for path in paths]
+    not_judged = {key: value for key, value in reports[0][1].items() if key == "not_judged"}
     if len(reports) == 1 and "shard" not in reports[0][1]:
-        return assemble(reports[0][1]["rules"], reports[0][1]["remarks"])
+        return assemble(reports[0][1]["rules"], reports[0][1]["remarks"]) | not_judged
     _check_same_run(reports)
     total = reports[0][1]["shard"]["total"]
     rules: dict[int, Entry] = {}
@@ -55,7 +56,7 @@ def merge(paths: Sequence[Path]) -> Document:
     # A remark on the whole list comes from every shard.
     ordered = sorted((report for _, report in reports), key=lambda report: report["shard"]["index"])
     remarks = {json.dumps(remark, sort_keys=True): remark for report in ordered for remark in report["remarks"]}
-    return assemble([rules[position] for position in sorted(rules)], list(remarks.values()))
+    return assemble([rules[position] for position in sorted(rules)], list(remarks.values())) | not_judged
 
 
 def _check_same_run(reports: list[tuple[Place, Document]]) -> None:

@@ -42,7 +42,7 @@ def plain_text(entry: Entry) -> str:
 
 def _report_lines(report: Document, verbose: bool) -> Iterator[str]:
     brief = []
-    for entry in report["rules"]:
+    for entry in sorted(report["rules"], key=lambda entry: -(entry.get("shader_matches") or 0)):
         if verbose or fails(entry):
             yield from rule_lines(entry)
             yield ""

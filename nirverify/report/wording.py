@@ -95,6 +95,8 @@ def notes(entry: Entry) -> Iterator[str]:
         yield entry["counterexample"]["remark"]
     if entry["counterexample"] and all(size["holds_in_default_mode"] for size in entry["sizes"]):
         yield "it holds in the default float mode, but the matcher applies it in every mode"
+    if (matches := entry.get("shader_matches")) is not None:
+        yield f"it matches {counted(matches, 'instruction')} of the given shaders"
     yield from entry["notes"]
     if entry["needless_inexact"]:
         yield NEEDLESS_INEXACT
@@ -127,6 +129,11 @@ def outcome(report: Document) -> str:
     failing, rules = len(findings) - accepted, counted(len(report["rules"]), "rule")
     text = f"FAILED: {counted(failing, 'finding')} in {rules}" if failing else f"passed: {rules}"
     text += f", {accepted:,} {'more ' * bool(failing)}accepted" * bool(accepted)
+    if left_out := report.get("not_judged"):
+        since, unselected = left_out["since"], left_out["unselected"]
+        parts = [f"{counted(left_out['unchanged'], 'rule')} unchanged since {since}"] * (since is not None)
+        parts += [f"{counted(unselected, 'rule')} outside the selection"] * bool(unselected)
+        text += printable(f"; not judged: {', '.join(parts)}") * bool(parts)
     shard = report.get("shard")
     return text + (f" (shard {shard['index']}/{shard['count']} of {counted(shard['total'], 'rule')})" if shard else "")
 

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-import gc
 import os
 import pickle
 import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from nirverify.collector import collector_paused
 from nirverify.errors import InputError, Place
 from nirverify.rules import limits
 from nirverify.rules.discovery import bundled_files, declared_dialect, find_tree, read_source, rule_files
@@ -53,7 +53,7 @@ def _load_file(path: Path, dialect_for: DialectFor) -> list[Rule]:
         dialect = dialect_for(path, declared)
     except InputError as error:
         raise InputError(error.cause, error.place or place) from None
-    with _collector_paused():
+    with collector_paused():
         return _parse_entries(str(path), dialect, *_run_child(path, source, dialect))
 
 
@@ -133,15 +133,3 @@ def _wait_for_child(scratch: str) -> int:
             if sys.platform != "win32":
                 with contextlib.suppress(ProcessLookupError, PermissionError):
                     os.killpg(child.pid, signal.SIGKILL)
-
-
-@contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Loading makes many objects and little garbage, so the collector would only scan them again and again."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()

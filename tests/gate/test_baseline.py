@@ -1,7 +1,6 @@
 import contextlib
 import errno
 import os
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -11,11 +10,7 @@ from hypothesis import strategies as st
 from nirverify.errors import InputError
 from nirverify.gate import run as gate_run
 from nirverify.gate.baseline import Baseline, Entry, Key
-from nirverify.gate.run import Gate, Request
-from nirverify.gate.selection import Selection, Target
-from nirverify.prover.api import Settings
-from nirverify.prover.results import Judgement, Remark, Result, Verdict
-from nirverify.rules.identity import rule_id
+from nirverify.prover.results import Judgement, Result, Verdict
 
 RIGHT = "(('iadd', 'a', 0), 'a')"
 WRONG = "(('ineg', 'a'), 'a')"
@@ -141,24 +136,19 @@ def test_an_undecided_run_drops_nothing_and_our_fault_is_never_excused(project, 
 
 
 def test_warnings_have_entries_of_their_own(project):
-    project.write(RIGHT, WRONG)
+    repeated = "(('ixor', a, a), 0)"
 
-    def loops(rules, results):
-        return [Remark("loop", "it loops", "rules.py", 5, rule_id(rules[0])), Remark("loop", "so do these", "rules.py")]
+    def remarks(*options):
+        report = project.check("rules.py", *options).report
+        return [(remark["kind"], remark["accepted"]) for remark in report["remarks"]]
 
-    request = Request(Selection((Target(Path("rules.py")),)), Settings(jobs=1), baseline=FILE, creates_baseline=True)
-
-    def remarks(update=False, **surveys):
-        gate = Gate(replace(request, surveys=surveys))
-        if update:
-            gate.update_baseline(FILE, "known")
-        return [(remark.kind, remark.accepted) for remark in gate.outcome().remarks]
-
-    assert remarks(loop=loops) == [("loop", None)] * 2
-    assert remarks(update=True, loop=loops) == [("loop", "known")] * 2
-    assert (remarks(update=True), len(entries())) == ([], 3)
-    assert remarks(loop=lambda *_: []) == [("stale", None)] * 2
-    assert (remarks(update=True, loop=lambda *_: []), len(entries())) == ([], 1)
+    project.write(repeated, WRONG, repeated)
+    assert remarks() == [("duplicate", None)]
+    assert remarks(*UPDATE, "--reason=known") == [("duplicate", "known")]
+    assert (remarks(*UPDATE, "--no-warnings"), len(entries())) == ([], 2)
+    project.write(repeated, WRONG)
+    assert remarks(f"--baseline={FILE}") == [("stale", None)]
+    assert (remarks(*UPDATE), len(entries())) == ([], 1)
 
 
 @pytest.mark.parametrize(

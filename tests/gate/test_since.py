@@ -21,7 +21,7 @@ def test_only_a_new_finding_fails_and_the_checkout_is_left_alone(project):
     result = project.check("rules.py", "--since=HEAD")
     assert (result.status, [x["rule"] for x in result.rules]) == (1, [OTHER])
     assert state() == before
-    assert project.run("check", ".", "--since=HEAD").stdout.endswith("not judged: 2 rules unchanged since HEAD\n")
+    assert project.run("check", ".", "--since=HEAD").stdout.endswith("; not judged: 2 rules unchanged since HEAD\n")
 
 
 def test_moving_and_reformatting_are_no_change(project):

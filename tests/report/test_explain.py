@@ -56,7 +56,7 @@ def test_a_reproducer_is_written_for_the_finding_of_a_line(explain, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ((1,), "no rule starts on this line; the nearest is on line 3"),
+        ((1,), "no rule is written here; the nearest is on line 3"),
         (("x",), "is not FILE:LINE"),
         ((3, "--id=zz"), "no rule of this line has an id"),
         ((7, "--reproducer=t.shader_test"), "no reproducer: it fails only in a float mode"),

@@ -13,7 +13,7 @@ from nirverify.prover.reals.extended import Number
 from nirverify.terms import Term, bv, fp, logic, real
 from nirverify.terms import softfloat as soft
 from nirverify.terms.core import rebuild, walk
-from nirverify.terms.logic import FALSE, TRUE, ite
+from nirverify.terms.logic import TRUE, ite
 from nirverify.terms.plain_reals import number
 
 
@@ -33,6 +33,12 @@ def _to_bits(t: Term, x: Number, payload: Term) -> Term:
     sort = t.args[0].sort
     infinity = ite(x.negative, fp.to_bits(fp.const(-math.inf, sort)), fp.to_bits(fp.const(math.inf, sort)))
     return ite(x.nan, bv.const(soft.quiet_nan(sort), t.width), ite(x.infinite, infinity, real.encode(x.value, sort)))
+
+
+def _is_subnormal(t: Term, x: Number) -> Term:
+    sort = t.args[0].sort
+    least_normal = extended.constant(soft.decode(sort, 1 << sort.fraction))
+    return ~x.zero & extended.less(extended.absolute(x), least_normal)
 
 
 def _quantize(t: Term, mode: Term, x: Number) -> Number:
@@ -64,7 +70,7 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "fp.is_inf": lambda t, x: x.infinite & ~x.nan,
     "fp.is_zero": lambda t, x: x.zero,
     "fp.is_negative": lambda t, x: x.negative & ~x.nan,
-    "fp.is_subnormal": lambda t, x: FALSE,
+    "fp.is_subnormal": _is_subnormal,
 }
 
 
