@@ -35,7 +35,7 @@ from nirverify.semantics.condition import Operand
 from nirverify.semantics.conditions import variable_conditions
 from nirverify.semantics.dialect import Dialect, Feature
 from nirverify.semantics.machine import FloatMode, Machine
-from nirverify.terms import Term, bv, logic
+from nirverify.terms import Term, bv, core, logic
 from nirverify.terms.evaluate import evaluate
 
 _MOST_CONDITIONS = 3
@@ -239,6 +239,16 @@ def _covers(needs: list[list[_Atom]], chosen: tuple[_Atom, ...] = ()) -> Iterato
                 yield from _covers(unmet, (*chosen, atom))
 
 
+def _pins(rule: Rule, sizes: Sizes, name: str, seconds: float) -> bool:
+    """Whether all the values left to a constant act as one, like shift counts whose low bits are zero."""
+    if not any(isinstance(node, Variable) and node.name == name for node in nodes(rule.replace)):
+        return False
+    sides = Sides(rule, sizes, {}, both=False)
+    other = {x: bv.var(f"other {x.value}", x.width) for x in sides.inputs[name] if x.op == "var"}
+    differs = logic.any_of(logic.ne(x, core.substitute(x, other)) for x in sides.search.lanes)
+    return satisfy(sides.premise & core.substitute(sides.premise, other) & differs, seconds).status == "unsat"
+
+
 def _on_variables(rule: Rule, order: Sequence[Sizes], first: _Refutation, seconds: float) -> Iterator[Rule]:
     atoms = _atoms(rule, first.sides, seconds)
     variables = [node for node in nodes(rule.search) if isinstance(node, Variable)]
@@ -265,7 +275,9 @@ def _on_variables(rule: Rule, order: Sequence[Sizes], first: _Refutation, second
         }
         candidate = variant(rule, fields)  # type: ignore[arg-type]
         refutation = _refute(candidate, order, seconds)
-        if refutation is None:
+        if refutation is None and not any(
+            _pins(candidate, order[0], x.node.name, seconds) for x in cover if x.constant
+        ):
             yield candidate
 
 

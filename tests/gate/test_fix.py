@@ -94,7 +94,8 @@ def test_finer_marks_are_listed_and_applied_only_when_asked(project):
     coarse = path.read_bytes()
     assert project.check("rules.py", "--fix").remarks("finer-mark") == []
     listed = project.check("rules.py", "--finer-marks")
-    assert (listed.status, [x["line"] for x in listed.report["remarks"]], path.read_bytes()) == (0, [6, 7], coarse)
+    lines = [x["line"] for x in listed.report["remarks"] if x["kind"] == "finer-mark"]
+    assert (listed.status, lines, path.read_bytes()) == (0, [6, 7], coarse)
     assert project.check("rules.py", "--finer-marks", "--fix").remarks("finer-mark") == []
     assert path.read_bytes() == finer
 

@@ -115,3 +115,9 @@ def test_a_proved_rule_loads_nothing_of_the_gate():
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "nirverify.prover.judge" in imports
     assert "nirverify.gate" not in imports
+
+
+def test_a_guard_that_leaves_only_shifts_by_nothing_is_not_offered(project):
+    project.write("(('ushr', ('ushr', 'a@8', '#b'), '#c'), ('ushr', a, ('iadd', b, c)))")
+    (rule,) = project.check("rules.py", "--dialect=25.1").report["rules"]
+    assert (rule["verdict"], rule["suggestion"]) == ("wrong", None)
