@@ -33,3 +33,10 @@ def test_the_wheel_has_every_file_that_is_needed(tmp_path):
     for arguments in (["check", "--opcode=fsat", "--report=json=r.json"], ["merge", "r.json", "--report=html=r.html"]):
         subprocess.run([*command, *arguments, tmp_path], cwd=tmp_path, check=True)
     assert "fsat" in (tmp_path / "r.html").read_text()
+
+
+def test_a_full_disk_under_standard_output_is_an_error_and_no_finding():
+    with open("/dev/full", "w") as full:
+        command = [sys.executable, "-m", "nirverify", "prove", "(('iadd', a, 0), a)"]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (2, "error: [Errno 28] No space left on device\n")

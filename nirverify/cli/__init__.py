@@ -22,8 +22,12 @@ class _LazyGroup(click.Group):
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
-        except InputError as error:
-            click.echo(f"error: {error}", err=True)
+        except BrokenPipeError:
+            raise  # click ends quietly on this
+        except (InputError, OSError) as error:
+            from nirverify.report.wording import printable
+
+            click.echo("\n".join(map(printable, f"error: {error}".split("\n"))), err=True)
             sys.exit(2)
         except KeyboardInterrupt:
             sys.exit(130)
