@@ -92,7 +92,7 @@ def holds_unflushed(rule: Rule, sizes: Sizes, seconds: float) -> bool:
         return False
     sides = Sides(rule, sizes, {})
     sides.premise &= ~FLUSHES[size]
-    return Obligation(sides).decide(seconds).status == "unsat"
+    return satisfy(sides.premise, seconds).status == "sat" and Obligation(sides).decide(seconds).status == "unsat"
 
 
 def _inexact_saves(rule: Rule, sizes: Sizes, seconds: float) -> bool:

@@ -16,7 +16,6 @@ from nirverify.terms.logic import FALSE
 FINE_MARKS = ("nsz", "nnan", "ninf")
 INEXACT_MARKS = frozenset(("~", "contract"))
 _PRESERVED = {"signed_zero": "nsz", "nan": "nnan", "inf": "ninf"}
-_CONTRACT_SINCE = (25, 2)
 Path = tuple[int, ...]
 Grants = dict[Expression, frozenset[str]]
 
@@ -68,9 +67,11 @@ def grants(rule: Rule, sizes: Sizes) -> Grants:
     granted = {}
     for _, node in expressions(rule.search):
         marks = node.marks & honoured(rule, sizes, node) if not node.marks.isdisjoint(FINE_MARKS) else frozenset()
-        size = sizes[node.size_class]
-        if (shader_wide := _granted_by_guard(rule, size)) and _on_floats(resolve(node, sizes, rule.dialect)[0]):
-            marks |= shader_wide
+        opcode = resolve(node, sizes, rule.dialect)[0]
+        if _on_floats(opcode):
+            # A comparison has the float controls of its operands' size.
+            floats = node if selects(opcode) or opcode.output.base == "float" else node.sources[0]
+            marks |= _granted_by_guard(rule, sizes[floats.size_class])
         if marks:
             granted[node] = marks
     return granted
@@ -78,7 +79,7 @@ def grants(rule: Rule, sizes: Sizes) -> Grants:
 
 def can_refuse(rule: Rule, sizes: Sizes, node: Expression, mark: str) -> bool:
     """Whether `~` or `contract` on this node can keep the rule from exact code."""
-    if mark == "contract" and rule.dialect.version < _CONTRACT_SINCE:
+    if mark == "contract" and not rule.dialect.has(Feature.CONTRACT_MARK):
         return False
     if rule.dialect.has(Feature.FP_MATH_CTRL):
         return any("exact" in resolve(x, sizes, rule.dialect)[0].controls for _, x in expressions(node))
@@ -120,6 +121,16 @@ def inexact_roots(rule: Rule, sizes: Sizes) -> list[Expression]:
     if not any(is_marked(node) for _, node in expressions(rule.search)):
         return []
     return outermost(rule.search, False) if rule.dialect.has(Feature.FP_MATH_CTRL) else [rule.search]
+
+
+def exact_leaves(rule: Rule, sizes: Sizes, root: Node) -> list[Node]:
+    """The leaves of an inexact root that no freed operation reads. Their infinities and NaNs count."""
+    if not rule.dialect.has(Feature.FP_MATH_CTRL):
+        return []
+    if not isinstance(root, Expression):
+        return [root]
+    freed = "exact" in resolve(root, sizes, rule.dialect)[0].controls
+    return [] if freed else [leaf for source in root.sources for leaf in exact_leaves(rule, sizes, source)]
 
 
 def inert_marks(rule: Rule) -> Iterator[str]:

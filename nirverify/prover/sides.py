@@ -8,7 +8,7 @@ from typing import NamedTuple
 from nirverify.prover import mediump
 from nirverify.prover.built import Built, subtrees
 from nirverify.prover.machines import Chooser, Names, OverReals
-from nirverify.prover.marks import Grants, selects
+from nirverify.prover.marks import Grants, exact_leaves, selects
 from nirverify.rules.shapes import widest_shape
 from nirverify.rules.sizes import resolve
 from nirverify.rules.text import source_text
@@ -218,9 +218,11 @@ class Sides:
     def _freed(self, built: Built, outcome: Outcome) -> Outcome:
         """The result of a marked subtree among exact operations: of finite numbers only, and its zero has any sign."""
         bits = outcome.bits
-        floats = [x for part in subtrees(built)[1:] if part.read_as == "float" for x in part.lanes]
+        exact = exact_leaves(self.rule, self.sizes, built.node)
+        parts = [part for part in subtrees(built)[1:] if not any(leaf in exact for leaf in nodes(part.node))]
+        floats = [x for part in parts if part.read_as == "float" for x in part.lanes]
         if built.type == "float":
-            floats.append(bits)
+            floats += [] if exact else [bits]
             bits = grant(self.machine, "inexact", bits, frozenset(["nsz"])).bits
         special = logic.any_of(~fp.is_finite(fp.from_bits(x)) for x in floats)
         return outcome._replace(bits=self.machine.undefined("inexact", special, bits, ()))

@@ -50,6 +50,7 @@ _RENAMED = {
     "real.mul": "*",
     "real.neg": "-",
     "real.lt": "<",
+    "real.from_integer": "to_real",
 }
 
 

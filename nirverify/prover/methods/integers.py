@@ -5,7 +5,7 @@ from __future__ import annotations
 from nirverify.prover.query import Answer
 from nirverify.prover.solvers import ask_z3
 from nirverify.terms import BOOL, Term, core, logic
-from nirverify.terms.core import INTEGER
+from nirverify.terms.core import INTEGER, REAL
 from nirverify.terms.logic import eq, implies, ite
 from nirverify.terms.plain_reals import less, plus, times, within
 
@@ -87,6 +87,8 @@ class _Integers:
             readings["bv.shl"] = lambda: self._low(times(args[0], _number(1 << count)), width)
             readings["bv.lshr"] = lambda: self._high(args[0], count)
             readings["bv.ashr"] = lambda: self._low(self._high(_signed(args[0], width), count), width)
+        if t.op == "bv.and" and t.args[1].is_const and (t.args[1].value + 1).bit_count() == 1:
+            return self._low(args[0], t.args[1].value.bit_length())
         return readings[t.op]() if t.op in readings else None
 
     def of(self, term: Term, args: list[Term]) -> Term:
@@ -95,6 +97,11 @@ class _Integers:
             a, b = (_signed(x, width) for x in args)
             limits = _number(-1 << width - 1), _number((1 << width - 1) - 1)
             return less(a, b) if term.op == "bv.slt" else ~within(times(a, b), *limits)
+        if term.op == "real.from_bv":
+            whole = _signed(args[0], term.args[0].width) if term.value else args[0]
+            return core.intern("real.from_integer", REAL, (whole,))
+        if term.sort == REAL or term.op == "real.lt":
+            return core.intern(term.op, term.sort, tuple(args), term.value)
         if term.sort == BOOL:
             return less(*args) if term.op == "bv.ult" else core.rebuild(term, args)
         if (word := self._word(term, args)) is None:

@@ -7,6 +7,7 @@ from fractions import Fraction
 from functools import reduce
 from itertools import combinations
 
+from nirverify.prover.methods.integers import translated
 from nirverify.terms import BOOL, Term, bv, core, logic
 from nirverify.terms.core import REAL, intern, rebuild, walk
 from nirverify.terms.logic import implies, ite
@@ -126,6 +127,18 @@ class Axiomatised:
             self.plain[term] = self._plain(term, [self.plain[arg] for arg in term.args])
         relations = [fact for pair in combinations(self._calls, 2) for fact in _relations(*pair)]
         self.formula = logic.all_of([self.plain[formula], *self._facts, *relations])
+
+    def with_integers(self) -> tuple[Term, dict[Term, Term]]:
+        """The formula with bit vectors read as numbers, which ties them to the reals; and what stands for each term."""
+        links = []
+        for term, result, x in self._calls:
+            if term.op == "real.from_bv":
+                links.append(logic.eq(result, intern(term.op, REAL, (x,), term.value)))
+            elif term.op == "real.to_bv":
+                wraps = intern("real.whole_part", REAL, (times(number(Fraction(1, 1 << term.width)), x),))
+                wrapped = plus(x, times(number(-1 << term.width), wraps))
+                links.append(logic.eq(intern("real.from_bv", REAL, (result,), False), wrapped))
+        return translated(self.formula & logic.all_of(links)) if links else (self.formula, {})
 
     def _fresh(self, sort: core.Sort) -> Term:
         return core.var(f"real{len(self.plain)}.{len(self._powers)}", sort)

@@ -10,7 +10,7 @@ import numpy as np
 
 from nirverify.prover.built import Built, subtrees
 from nirverify.prover.ladder import Rung, guarded
-from nirverify.prover.marks import grants
+from nirverify.prover.marks import exact_leaves, grants
 from nirverify.prover.obligation import Obligation
 from nirverify.prover.query import Answer, Model
 from nirverify.prover.reals.axioms import Axiomatised
@@ -38,6 +38,7 @@ _MOST_CHOICES = 4  # beyond that, only one at a time is changed
 def _yields_floats(sides: Sides) -> bool:
     """Whether the search's result is a float. Only then may it be read as a number, and not as bits."""
     read_as_float = {part.lanes[0] for part in subtrees(sides.search) if part.read_as == "float"}
+    read_as_float = {x for x in read_as_float if not x.is_const}
 
     def is_float(part: Built) -> bool:
         is_literal = isinstance(part.node, Constant) and isinstance(part.node.value, float)
@@ -57,6 +58,17 @@ def _yields_floats(sides: Sides) -> bool:
     return any(map(is_float, arms)) and not any(map(is_no_number, arms))
 
 
+def _seen(sides: Sides, side: Built) -> list[Term]:
+    as_floats = _yields_floats(sides)
+    return [fp.from_bits(x) if as_floats and sides.observed(x) is x else sides.observed(x) for x in side.lanes]
+
+
+def _searched_floats(sides: Sides) -> list[Term]:
+    """The bits that the search reads as numbers. `~` takes these to be finite, and no others."""
+    operands = [fp.from_bits(x) for part in subtrees(sides.search) if part.read_as == "float" for x in part.lanes]
+    return [term for term in core.walk(*operands, *_seen(sides, sides.search)) if term.op == "fp.from_bits"]
+
+
 def _strategies(choices: list[Term]) -> list[dict[Term, Term]]:
     """Ways for the search to settle its choices, the first being to follow the replacement."""
     most = len(choices) if len(choices) <= _MOST_CHOICES else 1
@@ -66,11 +78,7 @@ def _strategies(choices: list[Term]) -> list[dict[Term, Term]]:
 
 def _failure(sides: Sides, specials: bool) -> Term:
     """Holds exactly where the sides differ without any rounding."""
-    reading, as_floats = Reading(specials), _yields_floats(sides)
-
-    def seen(bits: Term) -> Term:
-        observed = sides.observed(bits)
-        return fp.from_bits(bits) if observed is bits and as_floats else observed
+    reading = Reading(specials, () if specials else _searched_floats(sides))
 
     def differs(search: Term, replace: Term) -> Term:
         return ~reading.outside_domain(search) & reading.formula(logic.ne(search, replace))
@@ -78,8 +86,8 @@ def _failure(sides: Sides, specials: bool) -> Term:
     used = set(core.variables(*sides.search.lanes))
     return reading.formula(sides.premise) & logic.all_of(
         logic.any_of(
-            differs(core.substitute(seen(search), strategy), seen(replace))
-            for search, replace in zip(sides.search.lanes, sides.replace.lanes, strict=True)
+            differs(core.substitute(search, strategy), replace)
+            for search, replace in zip(_seen(sides, sides.search), _seen(sides, sides.replace), strict=True)
         )
         for strategy in _strategies(
             [choice for choice in sides.search_choices if choice.sort == BOOL and choice in used]
@@ -98,18 +106,20 @@ def _solve_once(query: _Text, seconds: float) -> tuple[Answer, list[Term]]:
     return guarded(Rung("reals", ask_z3, seconds), query.formula, seconds), core.variables(query.formula)
 
 
-def _solve(failure: Term, seconds: float) -> tuple[str, list[Model]]:
+def _solve(failure: Term, seconds: float, integers: bool = False) -> tuple[str, list[Model]]:
     """The status, and inputs near z3's solution. They need not be solutions themselves."""
     if failure.is_const:
         return "sat" if failure.value else "unsat", [{}]
     axiomatised = Axiomatised(failure)
-    query = _Text(script(axiomatised.formula)[0])
-    query.formula = axiomatised.formula
+    formula, stand_ins = axiomatised.with_integers() if integers else (axiomatised.formula, {})
+    query = _Text(script(formula)[0])
+    query.formula = formula
     answer, asked = _solve_once(query, seconds)
     values = {
         ours: answer.model.get(theirs, 0) for ours, theirs in zip(core.variables(query.formula), asked, strict=True)
     }
-    bits = {term: value for term, value in values.items() if term.sort.kind != "real"}
+    values |= {term: values[whole] for term, whole in stand_ins.items() if term.op == "var" and whole in values}
+    bits = {term: value for term, value in values.items() if term.sort.kind in ("bool", "bv")}
     numbers = {
         term.args[0]: soft.encode(term.value, values[plain] or 0.0)
         for term, plain in axiomatised.plain.items()
@@ -126,7 +136,7 @@ def _float_inputs(sides: Sides) -> list[Term]:
 def _ieee_failures(obligation: Obligation, specials: bool) -> Iterator[Model]:
     formula = obligation.formula
     if not specials:
-        formula &= logic.all_of(map(fp.is_finite, _float_inputs(obligation.sides)))
+        formula &= logic.all_of(map(fp.is_finite, _searched_floats(obligation.sides)))
     inputs, cost = sample(formula)
     lanes = np.flatnonzero(evaluate_lanes([formula], inputs, LANES)[formula])
     lanes = lanes[np.argsort(cost[lanes], kind="stable")]
@@ -149,16 +159,22 @@ def _decide(sides: Sides, specials: bool, seconds: float) -> Answer:
         model | {x: soft.quiet_nan(x.sort) for x in powers if evaluate(fp.is_negative(x.args[1]), model)}
         for model in near
     ]
-    for model in itertools.chain(_ieee_failures(ieee, specials), near):
-        if surely_holds(failure, model) and evaluate(ieee.formula, model) and ieee.defeats_search(model, seconds):
-            return Answer("sat", "reals", model)
-    proved = status == "unknown" and _solve(failure, seconds)[0] == "unsat"
+
+    def refutes(model: Model) -> bool:
+        return surely_holds(failure, model) and evaluate(ieee.formula, model) and ieee.defeats_search(model, seconds)
+
+    for model in filter(refutes, itertools.chain(_ieee_failures(ieee, specials), near)):
+        return Answer("sat", "reals", model)
+    tied, near = _solve(failure, seconds / 30, integers=True)
+    for model in filter(refutes, near):
+        return Answer("sat", "reals", model)
+    proved = tied == "unsat" or (status == "unknown" and _solve(failure, seconds)[0] == "unsat")
     return Answer("unsat" if proved else "unknown", "reals")
 
 
 def _has_a_domain(sides: Sides, seconds: float) -> bool:
     """Whether any finite input matches and counts. An identity that holds of no number says nothing."""
-    reading = Reading(specials=False)
+    reading = Reading(False, _searched_floats(sides))
     inside = [~reading.outside_domain(x) for x in sides.search.lanes]
     return _solve(reading.formula(sides.premise) & logic.all_of(inside), seconds)[0] == "sat"
 
@@ -195,7 +211,7 @@ def over_reals(rule: Rule, sizes: Sizes, seconds: float, roots: Collection[Expre
             return answer
         if not _has_a_domain(sides, seconds):
             return Answer("sat", NO_DOMAIN)
-        whole = not roots or rule.search in roots
+        whole = not roots or (rule.search in roots and not exact_leaves(rule, sizes, rule.search))
         return answer if whole or _holds_in_context(sides, roots, seconds) else Answer("sat", BEYOND_SCOPE)
     except TooLarge:
         return Answer("unknown", "reals")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from fractions import Fraction
 from typing import Any
 
@@ -75,10 +75,10 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
 
 
 class Reading:
-    """With `specials`, inputs may be infinite or NaN and the sign of a zero counts. Otherwise inputs are finite."""
+    """With `specials`, the sign of a zero counts. Bits may stand for infinity or NaN, unless they are `finite`."""
 
-    def __init__(self, specials: bool) -> None:
-        self.specials = specials
+    def __init__(self, specials: bool, finite: Collection[Term] = ()) -> None:
+        self.specials, self._finite = specials, finite
         self._meanings: dict[Term, Any] = {}
 
     def formula(self, term: Term) -> Term:
@@ -93,6 +93,10 @@ class Reading:
             return self._input(term, args[0])
         if term.op == "fp.to_bits" and term.args[0].op == "fp.quantize" and term.args[0].args[0] is fp.RNE:
             args[0] = self._meanings[term.args[0].args[1]]  # encoding rounds to nearest by itself
+        if term.op == "fp.to_bits" and self.specials:
+            return ite(
+                args[0].zero & args[0].negative, fp.to_bits(fp.const(-0.0, term.args[0].sort)), _to_bits(term, *args)
+            )
         if term.op in _OPERATORS:
             return _OPERATORS[term.op](term, *args)
         if term.sort.kind == "fp":
@@ -105,11 +109,12 @@ class Reading:
 
     def _input(self, term: Term, encoding: Term) -> Number:
         value = real.decode(encoding, term.sort)
-        if not self.specials:
+        if term in self._finite:
             return extended.of(value)
         x = fp.from_bits(encoding, term.sort)
+        unknown = logic.all_of(logic.ne(encoding, self.formula(y.args[0])) for y in self._finite if y.sort == x.sort)
         negative = ite(fp.is_inf(x) | real.is_zero(value), fp.is_negative(x), real.is_negative(value))
-        return Number(value, negative, fp.is_inf(x), fp.is_nan(x))
+        return Number(value, negative, fp.is_inf(x) & unknown, fp.is_nan(x) & unknown)
 
     def outside_domain(self, root: Term) -> Term:
         """Where the term's value hangs on an undefined result or, among finite numbers, on a pole."""
