@@ -155,6 +155,7 @@ def test_a_loop_is_shown_with_its_options_and_an_expression():
         [(("ineg", a), ("isub", 0, a)), (("isub@16", 0, a), ("ineg", a))],
         [(("imul", a, b), ("amul", a, b)), (("amul", a, "#b(is_pos_power_of_two)"), ("imul", a, b))],
         [(*SPLIT, FLUSHES), FUSE],
+        [SPLIT, (("~fadd", ("fmul(is_used_more_than_once)", a, b), c), FUSE[1])],  # CSE joins the products
     ],
     ids=str,
 )
@@ -168,7 +169,6 @@ def test_loops(rules):
         [(*SPLIT, "options->split"), (*FUSE, "!options->split")],
         [(("ffma", a, b, c), ("!fadd", ("fmul", a, b), c)), FUSE],
         [(("ineg@32", a), ("isub", 0, a)), (("isub@16", 0, a), ("ineg", a))],
-        [SPLIT, (("~fadd", ("fmul(is_used_more_than_once)", a, b), c), FUSE[1])],
         [(("fadd", ("fmul", a, b), c), c), SPLIT, (*FUSE, "options->fuse")],  # an earlier rule breaks it
         [(("iadd", "#a", "b(is_not_const)"), ("isub", b, ("ineg", a))), (("isub", a, ("ineg", b)), ("iadd", a, b))],
     ],
@@ -176,6 +176,12 @@ def test_loops(rules):
 )
 def test_no_loop(rules):
     assert "loop" not in [kind for _, kind, _ in found(*rules, era="25.1")]
+
+
+def test_a_drivers_workaround_may_wrap_its_own_search(mesa_tree):
+    rules = load([mesa_tree / "src/freedreno/ir3/ir3_nir_trig.py"])
+    assert warnings(rules) == []
+    assert [x.kind for x in warnings([replace(rule, pass_name="nir_opt_algebraic") for rule in rules])] == ["loop"] * 2
 
 
 def fires_behind(earlier, rule, random, tries):

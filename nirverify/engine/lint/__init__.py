@@ -11,9 +11,8 @@ from nirverify.engine.lint.index import Index
 from nirverify.engine.lint.loops import Loop, loops
 from nirverify.engine.lint.shadows import Shadow, shadows
 from nirverify.engine.matcher import RuleSet
-from nirverify.ir.read import collector_paused
 from nirverify.prover.results import Remark
-from nirverify.rules.discovery import bundled_files
+from nirverify.rules.discovery import bundled_files, find_tree
 from nirverify.rules.identity import rule_id
 from nirverify.rules.text import source_text
 from nirverify.rules.tree import Rule
@@ -29,8 +28,7 @@ def warnings(rules: Sequence[Rule]) -> list[Remark]:
     passes: dict[object, list[Rule]] = defaultdict(list)
     for rule in rules:
         passes[rule.place.file in bundled or rule.place.file, rule.pass_name, rule.dialect].append(rule)
-    with collector_paused():
-        found = {rule: remark for group in passes.values() for rule, remark in _of_pass(RuleSet(group))}
+    found = {rule: remark for group in passes.values() for rule, remark in _of_pass(RuleSet(group))}
     return [Remark(*found[rule], *rule.place, rule_id(rule)) for rule in rules if rule in found]
 
 
@@ -44,9 +42,16 @@ def _of_pass(rule_set: RuleSet) -> Iterator[tuple[Rule, tuple[str, str]]]:
         yield rule, ("duplicate" if shadow.is_duplicate else "shadowed", which + _shadow_message(shadow))
     order = {rule: number for number, rule in enumerate(rule_set.rules)}
     for loop in loops(rule_set, index, [rule for rule in order if rule not in warned]):
+        if len(loop.rules) == 1 and _may_run_once(loop.rules[0]):
+            continue
         if last := max(set(loop.rules) - warned, key=order.__getitem__, default=None):
             warned.add(last)
             yield last, ("loop", _loop_message(loop, last))
+
+
+def _may_run_once(rule: Rule) -> bool:
+    """Drivers wrap an opcode in a workaround, such as fsin(x) * 0.99997, in passes that they never repeat."""
+    return not rule.pass_name.startswith("nir_opt_") and find_tree(Path(rule.place.file)) is not None
 
 
 def _named(rules: Sequence[Rule]) -> str:

@@ -12,6 +12,7 @@ from nirverify.semantics.c.options import can_hold
 from nirverify.semantics.dialect import Dialect
 from nirverify.semantics.machine import FLUSHES, TOWARD_ZERO
 from nirverify.terms import Term, bv, core, logic
+from nirverify.terms.evaluate import evaluate
 
 _CONTROL_BITS = 21
 
@@ -29,6 +30,10 @@ class Driver(NamedTuple):
         if not shown:
             return "with no option set" if unset else "whatever the options"
         return f"with {', '.join(shown)}" + " and no other option" * unset
+
+    def enables(self, guard: Term) -> bool:
+        """Whatever we do not name is 0."""
+        return bool(evaluate(guard, {x: self.values.get(x.value, 0) for x in _variables(guard)}))
 
     def shader(self, dialect: Dialect) -> Shader:
         """An empty one, in our float mode."""
@@ -58,6 +63,7 @@ def guard_of(rule: Rule) -> Term:
     return read_guard(rule.condition, rule.dialect).formula
 
 
+_variables = lru_cache(maxsize=1 << 12)(core.variables)
 is_possible = lru_cache(maxsize=1 << 14)(can_hold)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from nirverify.engine.lint.drivers import driver_for, guard_of, is_possible
 from nirverify.engine.lint.index import Hit, Index, Tree, own_sizes
 from nirverify.engine.lint.specimen import Specimen, choices_for, plainest_first
 from nirverify.engine.matcher import RuleSet
+from nirverify.rules.identity import canonical_text
 from nirverify.rules.text import opcode_text, source_text
 from nirverify.rules.tree import Expression, Node, Rule, Sizes, Variable, nodes
 from nirverify.semantics.opcodes import opcodes_of
@@ -37,19 +38,45 @@ class _Rival(NamedTuple):
 def shadows(rule_set: RuleSet, index: Index) -> Iterator[Shadow]:
     """Fills the index with the other rules."""
     prepared = lru_cache(maxsize=4096)(Prepared)
+    known: dict[str, Shadow] = {}  # a loop in a rule file may make the same rule many times
     for rule in rule_set.rules:
-        rivals: dict[Rule, _Rival] = {}
-        for hit in index.lookup(index.tree(rule.search, own_sizes(rule), {})):
-            for other in _nearest(hit, rule):
-                if other not in rivals and (sizes := covered_sizes(prepared(other), prepared(rule), hit.trees)):
-                    rivals[other] = _Rival(other, hit.trees, sizes)
-        winners = _winners(rule, list(rivals.values()))
-        if winners and _is_confirmed(rule, [winner.rule for winner in winners]):
-            same_result = all(_gives_the_same(winner, rule) for winner in winners)
-            is_duplicate = same_result and len(winners) == 1 and _covers(rule_set, rule, winners[0].rule)
-            yield Shadow(rule, [winner.rule for winner in winners], is_duplicate, same_result)
-        else:
-            index.add(rule)
+        candidates = [
+            (other, hit.trees)
+            for hit in index.lookup(index.tree(rule.search, own_sizes(rule), {}))
+            for other in _nearest(hit, rule)
+        ]
+        if _is_any_enabled_with(rule, [other for other, _ in candidates]):
+            text = canonical_text(rule)
+            if shadow := known.get(text) or _shadow(
+                rule_set, prepared(rule), ((prepared(x), y) for x, y in candidates)
+            ):
+                yield known.setdefault(text, shadow)._replace(rule=rule)
+                continue
+        index.add(rule)
+
+
+def _is_any_enabled_with(rule: Rule, others: list[Rule]) -> bool:
+    """A quick test: one of the others must be on for the plainest driver that has the rule."""
+    conditions = {other.condition: other for other in others}
+    if not others or None in conditions or rule.condition in conditions:
+        return bool(others)
+    driver = driver_for(guard_of(rule))
+    return driver is not None and any(driver.enables(guard_of(other)) for other in conditions.values())
+
+
+def _shadow(
+    rule_set: RuleSet, narrow: Prepared, candidates: Iterable[tuple[Prepared, Sequence[Tree]]]
+) -> Shadow | None:
+    rule, rivals = narrow.rule, dict[Rule, _Rival]()
+    for wide, trees in candidates:
+        if wide.rule not in rivals and (sizes := covered_sizes(wide, narrow, trees)):
+            rivals[wide.rule] = _Rival(wide.rule, trees, sizes)
+    fewest = _winners(rule, list(rivals.values()))
+    winners = [rival.rule for rival in fewest]
+    if not winners or not _is_confirmed(rule, winners):
+        return None
+    same_result = all(_gives_the_same(rival, rule) for rival in fewest)
+    return Shadow(rule, winners, same_result and len(winners) == 1 and _covers(rule_set, rule, winners[0]), same_result)
 
 
 def _nearest(hit: Hit, rule: Rule) -> Iterator[Rule]:
@@ -62,7 +89,10 @@ def _leave_nothing(rule: Rule, rivals: Sequence[_Rival]) -> bool:
     groups = {frozenset(rival.rule for rival in rivals if sizes in rival.sizes) for sizes in rule.assignments}
     return all(groups) and all(
         any(other.condition in (None, rule.condition) for other in group)
-        or not is_possible(guard_of(rule) & ~logic.any_of(map(guard_of, group)))
+        or (
+            _is_any_enabled_with(rule, list(group))
+            and not is_possible(guard_of(rule) & ~logic.any_of(map(guard_of, group)))
+        )
         for group in groups
     )
 
