@@ -153,7 +153,9 @@ class Axiomatised:
             self._calls.append((term, result, args[0]))
             return result
         if term.op.startswith("fp.is_"):
-            return self._fresh(BOOL)
+            (read,), result = term.args, self._fresh(BOOL)
+            self._calls.append((intern(term.op, BOOL, (), read.sort), result, self.plain[read.args[0]]))
+            return result
         simple: dict[str, Callable[[Term], Term]] = {
             "real.abs": _magnitude,
             "real.is_negative": lambda x: less(x, ZERO),
