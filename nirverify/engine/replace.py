@@ -15,7 +15,7 @@ from nirverify.rules.tree import Constant, Expression, Node, Variable
 from nirverify.semantics.dialect import Feature
 from nirverify.semantics.opcodes import opcodes_of
 
-_ADDED_BY = {
+ADDED_BY = {
     "!": ir.EXACT,
     "preserve_sz": ir.PRESERVE_SZ,
     "preserve_nan_inf": ir.PRESERVE_NAN | ir.PRESERVE_INF,
@@ -96,7 +96,7 @@ class Builder:
             return folded
         flags = self.flags
         for mark in node.marks:
-            flags |= _ADDED_BY.get(mark, 0)
+            flags |= ADDED_BY.get(mark, 0)
         return self.alu(opcode, bits, components, sources, flags and self._as_the_dump_has_them(opcode, sources, flags))
 
     def _as_the_dump_has_them(self, opcode: str, sources: list[Read], flags: int) -> int:

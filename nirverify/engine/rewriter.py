@@ -230,6 +230,12 @@ class _ToFixedPoint(_Run):
                 if not value.removed:
                     self.retry_users(remove_if_dead(value))
             self.waiting += users
+            # Folding comes before any rule, which might undo this one while its constants are apart.
+            for made in rewrite.created:
+                if made.kind is ALU and not made.removed and self.fold(made):
+                    self.retry_users(
+                        [x for source in made.sources if not source.value.removed for x in remove_if_dead(source.value)]
+                    )
             # What was just built comes first, so that a loop shows at once.
             self.waiting.extendleft([made for made in rewrite.created if made.kind is ALU])
 

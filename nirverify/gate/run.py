@@ -57,14 +57,18 @@ class Gate:
         self.finer = finer_marks(results, settings) if request.finer_marks else {}
 
     def _warnings(self) -> list[Remark]:
-        """Those about a judged rule, which take its whole pass to find."""
+        """Those about a judged rule, and those that a changed one brings on an older one."""
         from nirverify.engine import lint
 
         self._warning_kinds = lint.KINDS
         passes, ids = {rule.pass_name for rule in self.judged}, set(map(rule_id, self.judged))
-        return [
-            x for x in lint.warnings([rule for rule in self.loaded if rule.pass_name in passes]) if x.rule_id in ids
-        ]
+        rules = [rule for rule in self.loaded if rule.pass_name in passes]
+        found = lint.warnings(rules)
+        if self.request.since is not None and any(remark.rule_id not in ids for remark in found):
+            changed = set(self.due)
+            before = {x.rule_id for x in lint.warnings([rule for rule in rules if rule not in changed])}
+            ids |= {remark.rule_id for remark in found if remark.rule_id and remark.rule_id not in before}
+        return [remark for remark in found if remark.rule_id in ids]
 
     def _ranked(self, results: list[Result], shaders: Path) -> list[Result]:
         from nirverify.engine.batch import count_matches

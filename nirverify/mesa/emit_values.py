@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from nirverify.engine.pattern import ExpressionSearch, Pattern, Search
-from nirverify.engine.replace import _ADDED_BY
+from nirverify.engine.replace import ADDED_BY
 from nirverify.errors import InputError
 from nirverify.ir import instruction as ir
 from nirverify.rules.text import opcode_text
@@ -132,7 +132,7 @@ class Values:
             return self._leaf(node, bits, searching=False)
         added = 0
         for mark in node.marks:
-            added |= _ADDED_BY.get(mark, 0)
+            added |= ADDED_BY.get(mark, 0)
         sources = tuple([self._replacement(source) for source in node.sources])
         return self._expression(node, bits, sources, fp_math_ctrl_add=_controls(added), comm_expr_idx=-1, cond_index=-1)
 

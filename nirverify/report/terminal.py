@@ -48,7 +48,7 @@ def _report_lines(report: Document, verbose: bool) -> Iterator[str]:
             yield ""
         else:
             brief.append(entry)
-    for section in (_accepted_lines(brief), _note_lines(brief), map(_remark_line, report["remarks"])):
+    for section in (_accepted_lines(brief), _note_lines(brief), _remark_lines(report["remarks"])):
         if lines := list(section):
             yield from (*lines, "")
     if len(report["rules"]) > 1:
@@ -147,10 +147,22 @@ def _note_lines(entries: list[Entry]) -> Iterator[str]:
             yield f"    {printable(file)}" + f":{lines}" * bool(lines)
 
 
-def _remark_line(remark: Entry) -> str:
-    if remark["accepted"] is None:
-        return _heading(remark, f"warning ({remark['kind']})", "yellow", remark["message"])
-    return _heading(remark, f"{remark['kind']}, accepted ({remark['accepted']})", "blue", remark["message"])
+def _remark_lines(remarks: list[Entry]) -> Iterator[str]:
+    """The warnings about the rules that one loop made share a line."""
+    groups: dict[object, list[Entry]] = {}
+    for index, remark in enumerate(remarks):
+        alike = remark["kind"] in ("duplicate", "shadowed") and (
+            wording.place(remark),
+            remark["kind"],
+            remark["accepted"],
+        )
+        groups.setdefault(alike or index, []).append(remark)
+    for first, *others in groups.values():
+        text = first["message"] + f" (and {len(others)} more of this line)" * bool(others)
+        if first["accepted"] is None:
+            yield _heading(first, f"warning ({first['kind']})", "yellow", text)
+        else:
+            yield _heading(first, f"{first['kind']}, accepted ({first['accepted']})", "blue", text)
 
 
 def _funnel_lines(report: Document) -> Iterator[str]:

@@ -79,3 +79,12 @@ def test_the_result_on_the_corpus_is_a_fixed_point(shared):
         fired += rewrite_shader(dump.shaders[0], [rule_set], Setup()).fired.total()
         assert not rewrite_shader(read_dump(write_dump(dump)).shaders[0], [rule_set], Setup()).fired
     assert fired > 20
+
+
+def test_a_replacement_is_folded_before_another_rule_can_undo_it():
+    merge = (("ior", ("ilt", a, b), ("ilt", a, c)), ("ilt", a, ("imax", b, c)))
+    split = (("ilt", "#a", ("imax", "#b", c)), ("ior", ("ilt", a, b), ("ilt", a, c)))
+    body = f"{INPUTS}; 32 %3 = load_const (0x6); 32 %4 = imax %3, %0; 1 %5 = ilt %3, %4; @store (%5)"
+    record, lines = run(rules_of(merge, split), body)
+    assert sum(record.fired.values()) == 1
+    assert not any("imax" in line for line in lines)

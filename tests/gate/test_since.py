@@ -163,3 +163,11 @@ def test_the_shift_merge_fails_and_its_fix_passes(mesa_git, tmp_path, commit, st
     assert actual == status
     assert len(report["rules"]) == 12
     assert {x["verdict"] for x in report["rules"]} <= ({"wrong", "proved"} if status else {"proved"})
+
+
+def test_a_new_rule_that_shadows_an_old_one_brings_a_warning(project):
+    old = ["(('ixor', a, a), 0)", "(('ixor', a, a), 0)", "(('isub', a, 1), ('iadd', a, -1))"]
+    project.write(*old)
+    project.commit()
+    project.write("(('isub', a, b), ('iadd', a, ('ineg', b)))", *old)
+    assert [(x["kind"], x["line"]) for x in project.check(".", "--since=HEAD").report["remarks"]] == [("shadowed", 8)]
