@@ -14,8 +14,8 @@ from nirverify.engine.bits import LowZeros
 from nirverify.engine.folding import Values, compile_terms
 from nirverify.engine.pattern import Match, Search
 from nirverify.ir.instruction import CONSTANT, Instruction, Source, Swizzle
-from nirverify.rules.signatures import signatures_of
-from nirverify.rules.tree import Expression, Rule, Variable, nodes
+from nirverify.rules.signatures import when_types
+from nirverify.rules.tree import Rule
 from nirverify.semantics.condition import Operand, VariableCondition
 from nirverify.semantics.conditions import expression_conditions, variable_conditions
 from nirverify.semantics.dialect import Dialect, Feature
@@ -108,7 +108,7 @@ class Conditions:
     def when_holds(self, rule: Rule, match: Match) -> bool:
         """Tests `when(...)` on each lane of the matched variables."""
         assert rule.when is not None
-        constants = _when_types(rule)
+        constants = when_types(rule)
         for lane in range(max(len(swizzle) for _, swizzle in match.variables.values())):
             matched = []
             for name, (value, swizzle) in match.variables.items():
@@ -131,7 +131,7 @@ class Conditions:
         from nirverify.semantics.c.guards import Guard, when_premise
 
         assert rule.when is not None
-        types = _when_types(rule)
+        types = when_types(rule)
         variables = {
             name: (bv.const(number * (name in types), bits), name in types, types.get(name, "uint"))
             for name, bits, number in matched
@@ -144,18 +144,3 @@ class Conditions:
             if (found := _LOW_ZEROS.match(variable.value))
         }
         return Guard(core.substitute(premise, known)).holds(self.options, self.mode)
-
-
-@lru_cache(maxsize=1024)
-def _when_types(rule: Rule) -> dict[str, str]:
-    """The type in which `when` sees each `#` variable: as stated, or else float if it is only read as one."""
-    reads = [
-        (source, kind.base)
-        for node in nodes(rule.search)
-        if isinstance(node, Expression)
-        for source, kind in zip(node.sources, signatures_of(rule.dialect)[node.opcode].inputs, strict=True)
-        if isinstance(source, Variable)
-    ]
-    integers = {variable.name for variable, base in reads if base != "float"}
-    types = {x.name: "uint" if x.name in integers else "float" for x, _ in reads if x.constant}
-    return types | {x.name: x.constant_type for x, _ in reads if x.constant_type}

@@ -18,9 +18,9 @@ def named_value(word: str) -> int | None:
         return ~int(number[2], 0) if number[1] else int(number[2], 0)
     if word in ("true", "false"):
         return int(word == "true")
-    from nirverify.semantics.c.guards import _ENUMERATORS
+    from nirverify.semantics.c.guards import ENUMERATORS
 
-    return _ENUMERATORS.get(word)
+    return ENUMERATORS.get(word)
 
 
 def parse_option(text: str, place: Place | None = None) -> tuple[str, int]:

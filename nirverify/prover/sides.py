@@ -10,6 +10,7 @@ from nirverify.prover.built import Built, subtrees
 from nirverify.prover.machines import Chooser, Names, OverReals
 from nirverify.prover.marks import Grants, exact_leaves, selects
 from nirverify.rules.shapes import widest_shape
+from nirverify.rules.signatures import when_types
 from nirverify.rules.sizes import resolve
 from nirverify.rules.text import source_text
 from nirverify.rules.tree import Constant, Expression, Node, Rule, Sizes, Variable, nodes
@@ -51,7 +52,6 @@ class Sides:
         self.guarantees: dict[str, Term] = {}  # by the text of the condition or literal that gives each
         self.unmodelled: list[str] = []
         self.rounding_nodes: list[Expression] = []
-        self._read_as: dict[str, set[str]] = {}
         self._undefined_inputs: list[Term] = []
         tested = [node for node in nodes(rule.search) if isinstance(node, Variable)]
         if not rule.dialect.has(Feature.EVERY_OCCURRENCE):
@@ -96,7 +96,7 @@ class Sides:
             from nirverify.semantics.c.guards import when_premise
 
             matched = {
-                name: (lanes[0], name in self._constants, self._type_in_when(name))
+                name: (lanes[0], name in self._constants, when_types(self.rule).get(name, "uint"))
                 for name, lanes in self.inputs.items()
             }
             premise, unread = when_premise(self.rule.when, self.rule.dialect, matched)
@@ -107,11 +107,6 @@ class Sides:
 
             modes = read_guard(self.rule.condition, self.rule.dialect).modes
             self._assume(repr(self.rule.condition), logic.TRUE if self.machine.over_reals else self._in_our_mode(modes))
-
-    def _type_in_when(self, name: str) -> str:
-        types = self._read_as[name]
-        stated = [kind[1:] for kind in types if kind.startswith("=")]
-        return stated[0] if stated else "float" if types == {"float"} else "uint"
 
     def _in_our_mode(self, formula: Term) -> Term:
         return formula if self.machine.mode is None else core.substitute(formula, self.machine.mode.as_terms())
@@ -154,12 +149,8 @@ class Sides:
             sort, count = core.bits(self.sizes[node.size_class]), self._shape.variables[node.name]
             self.inputs[node.name] = [self._names.value("input", sort, (node.name, lane)) for lane in range(count)]
         lanes = [self.inputs[node.name][lane] for lane in self._shape.lanes[node]]
-        if machine is self.machine:
-            self._read_as.setdefault(node.name, set()).add(
-                f"={node.constant_type}" if node.constant_type else kind.base
-            )
-            if first or self.rule.dialect.has(Feature.EVERY_OCCURRENCE):
-                self._assume_of_variable(node, lanes, kind)
+        if machine is self.machine and (first or self.rule.dialect.has(Feature.EVERY_OCCURRENCE)):
+            self._assume_of_variable(node, lanes, kind)
         return lanes
 
     def _assume_of_variable(self, node: Variable, lanes: list[Term], kind: Type) -> None:

@@ -45,6 +45,10 @@ def _types(sides: Sides) -> dict[str | int, str]:
     return types
 
 
+def _literal(node: Constant) -> str:
+    return hex(node.value) if isinstance(node.value, int) and node.value > 9999 else source_text(node)
+
+
 def counterexample(sides: Sides, model: Model, remark: str | None = None) -> Counterexample:
     """The search is shown making the constant folder's choices, though the model defeats all of them."""
     types = _types(sides)
@@ -63,7 +67,7 @@ def counterexample(sides: Sides, model: Model, remark: str | None = None) -> Cou
             if isinstance(node, Variable):
                 label = node.name + "." * bool(node.swizzle) + "".join(COMPONENT_LETTERS[i] for i in node.swizzle or ())
             else:
-                label = node.opcode if isinstance(node, Expression) else source_text(node)
+                label = node.opcode if isinstance(node, Expression) else _literal(node)
             kind = types.get(node.name if isinstance(node, Variable) else id(part), "uint")
             value = Value(part.lanes[0].width, tuple(values[x] for x in part.lanes), kind, bool(values[part.undefined]))
             return Trace(label, value, tuple(map(visit, part.sources)))

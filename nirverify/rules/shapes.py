@@ -80,7 +80,7 @@ def widest_shape(rule: Rule) -> Shape:
             counts += [output.components] * (output.components > 0 and node.swizzle is None)
             lane_by_lane += [source for kind, source in zip(inputs, node.sources, strict=True) if not kind.components]
         elif isinstance(node, Variable) and node.swizzle and scalar.variables[node.name] == 1:
-            swizzled = max(swizzled, len(node.swizzle), 2)
+            swizzled = max(swizzled, len(node.swizzle) + 1)
     if (count := min(counts, default=swizzled)) == 1:
         return scalar
     wide = shape_of(rule, count)

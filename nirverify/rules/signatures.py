@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from nirverify.errors import InputError
 from nirverify.rules.grammar import quote
+from nirverify.rules.tree import Expression, Rule, Variable, nodes
 from nirverify.semantics.dialect import Dialect, Feature
 from nirverify.semantics.machine import FLOAT_SIZES
 from nirverify.semantics.opcode import Type
@@ -53,3 +54,18 @@ def unknown_opcode(name: str, dialect: Dialect) -> InputError:
     known = {*native_opcodes(dialect), *unsized_conversions(dialect)}
     similar = get_close_matches(name[:40].lower(), known, n=3, cutoff=0.7)
     return InputError(f"{cause}; did you mean {' or '.join(map(repr, similar))}?" if similar else cause)
+
+
+@lru_cache(maxsize=1024)
+def when_types(rule: Rule) -> dict[str, str]:
+    """The type in which `when` sees each `#` variable: as stated, or else float if it is only read as one."""
+    reads = [
+        (source, kind.base)
+        for node in nodes(rule.search)
+        if isinstance(node, Expression)
+        for source, kind in zip(node.sources, signatures_of(rule.dialect)[node.opcode].inputs, strict=True)
+        if isinstance(source, Variable)
+    ]
+    integers = {variable.name for variable, base in reads if base != "float"}
+    types = {x.name: "uint" if x.name in integers else "float" for x, _ in reads if x.constant}
+    return types | {x.name: x.constant_type for x, _ in reads if x.constant_type}

@@ -186,6 +186,9 @@ def _holds_in_context(sides: Sides, roots: Collection[Expression], seconds: floa
     free_names = {node.name for node in inside if isinstance(node, Variable)}
     searched = set(nodes(rule.search))
     kept = {node for node in sides.rounding_nodes if node in searched and node not in inside}
+    # Exact arithmetic takes floats, so it may not be fused with a freed result. A narrowing may.
+    operands = {x for node in kept if not node.opcode.startswith("f2f") for x in nodes(node)}
+    kept.update(node for node in sides.rounding_nodes if node in roots and node in operands)
     # The replacement may round as it likes only where it recomputes a marked subtree, below all that is kept.
     rounding = [node for node in sides.rounding_nodes if node not in searched]
     open_nodes = [x for x in rounding if all(y.name in free_names for y in nodes(x) if isinstance(y, Variable))]

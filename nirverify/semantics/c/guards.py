@@ -23,7 +23,7 @@ _INT64_FLAGS = """imul64 isign64 divmod64 imul_high64 bcsel64 icmp64 iadd64 iabs
 _DOUBLE_FLAGS = """drcp dsqrt drsq dtrunc dfloor dceil dfract dround_even dmod dsub ddiv dsign dminmax dsat
     fp64_full_software"""
 _STAGES = "VERTEX TESS_CTRL TESS_EVAL GEOMETRY FRAGMENT COMPUTE TASK MESH"
-_ENUMERATORS = {
+ENUMERATORS = {
     **{
         f"nir_lower_{name}": 1 << bit
         for names in (_INT64_FLAGS, _DOUBLE_FLAGS)
@@ -80,7 +80,7 @@ class _ConditionReader(Interpreter):
 
     def load(self, name: str) -> Value:
         try:
-            return integer(_ENUMERATORS[name]) if name in _ENUMERATORS else super().load(name)
+            return integer(ENUMERATORS[name]) if name in ENUMERATORS else super().load(name)
         except Unreadable:
             return self.outside(name.replace("shader->options->", "options->"))
 
