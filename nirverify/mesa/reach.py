@@ -54,9 +54,7 @@ _REACHES = {
     ),
     "fadd fsub": Reach("at 32 bits toward zero", lambda use: logic.truth(use.size == 32 and 32 in use.rtz)),
     "iadd_sat isub_sat uadd_sat uadd_carry": Reach("on overflow below 32 bits", _narrow_overflow),
-    "udot_4x8_uadd_sat udot_2x16_uadd_sat": Reach(
-        "where the accumulator's top bit is set", lambda use: bv.slt(use.sources[2][0], 0)
-    ),
+    "udot_4x8_uadd_sat": Reach("where the accumulator's top bit is set", lambda use: bv.slt(use.sources[2][0], 0)),
     "pack_uvec4_to_uint": Reach(
         "where a component is above 255", lambda use: logic.any_of(bv.ult(255, x) for x in use.sources[0])
     ),
