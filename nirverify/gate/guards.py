@@ -18,7 +18,7 @@ from nirverify.errors import InputError, InternalError
 from nirverify.gate import vocabulary
 from nirverify.gate.variants import reread, variant
 from nirverify.prover.built import subtrees
-from nirverify.prover.judge import judge
+from nirverify.prover.judge import ONLY_WHEN_UNDEFINED, judge
 from nirverify.prover.ladder import satisfy
 from nirverify.prover.marks import expressions, grants
 from nirverify.prover.obligation import Obligation
@@ -81,7 +81,8 @@ def weakest_guard(finding: tuple[Rule, Judgement], seconds: float) -> str | None
 
 
 def _candidates(rule: Rule, judgement: Judgement, seconds: float) -> Iterator[Rule]:
-    yield from _by_size(rule, judgement)
+    if ONLY_WHEN_UNDEFINED not in judgement.notes:  # then a size holds only because nothing is left to do at it
+        yield from _by_size(rule, judgement)
     if read_guard(rule.condition, rule.dialect).lowering:  # the driver lacks the opcode, so it must fire on any value
         return
     if not rule.unbuildable:

@@ -9,6 +9,7 @@ import time
 from dataclasses import dataclass, field, replace
 
 from nirverify.errors import InputError
+from nirverify.prover.built import subtrees
 from nirverify.prover.ladder import satisfy
 from nirverify.prover.marks import expressions, grants, inert_marks, inexact_roots
 from nirverify.prover.obligation import Obligation
@@ -21,8 +22,10 @@ from nirverify.rules.tree import Rule, Sizes
 from nirverify.semantics.machine import DEFAULT_MODE
 from nirverify.semantics.opcodes import native_opcodes, unsized_conversions
 from nirverify.terms import logic
+from nirverify.terms.evaluate import evaluate
 
 _SECONDS_FOR_A_PLAINER_WITNESS = 1.0  # no verdict hangs on this
+ONLY_WHEN_UNDEFINED = "it holds wherever all of the search is defined; elsewhere the replacement can give more values"
 _BY_SEVERITY = list(Verdict)
 
 
@@ -88,9 +91,9 @@ def _judge(rule: Rule, seconds: float) -> Judgement:
                 _explain_wrong(rule, case, seconds)
     live = [case for case in cases if case.verdict is not Verdict.DEAD] or cases
     worst = max(live, key=_prominence)
-    notes = dict.fromkeys(
-        [*inert_marks(rule), *_foreign_opcodes(rule), *(note for case in cases for note in case.notes)]
-    )
+    notes = dict.fromkeys([*inert_marks(rule), *_foreign_opcodes(rule), *(note for x in cases for note in x.notes)])
+    if worst.verdict.passes or any(ONLY_WHEN_UNDEFINED not in x.notes for x in live if not x.verdict.passes):
+        notes.pop(ONLY_WHEN_UNDEFINED, None)
     return Judgement(
         worst.verdict,
         tuple(SizeResult(x.sizes, x.verdict, tuple(x.methods), x.holds_in_default_mode) for x in cases),
@@ -185,6 +188,8 @@ def _examine(rule: Rule, sizes: Sizes, seconds: float) -> _Case:
         return case
     if exact.status == "sat":
         case.witness = sides, exact.model
+        if _fails_only_when_undefined(sides, exact.model, seconds):
+            case.notes.append(ONLY_WHEN_UNDEFINED)
         if mode_of(exact.model) == DEFAULT_MODE:
             case.holds_in_default_mode = False
         elif not freed:
@@ -206,6 +211,15 @@ def _examine(rule: Rule, sizes: Sizes, seconds: float) -> _Case:
         case.may_be_marked = False
         case.conclude(Verdict.UNKNOWN, f"there is no model of {' or '.join(dict.fromkeys(sides.unmodelled))}")
     return case
+
+
+def _fails_only_when_undefined(sides: Sides, model: Model, seconds: float) -> bool:
+    undefined = logic.any_of(part.undefined for part in subtrees(sides.search) if part.node not in sides.grants)
+    if not evaluate(undefined, model):
+        return False
+    defined = Sides(sides.rule, sides.sizes, sides.grants)
+    defined.premise &= ~undefined
+    return Obligation(defined).decide(min(seconds, _SECONDS_FOR_A_PLAINER_WITNESS)).status == "unsat"
 
 
 def _fails_over_reals(rule: Rule, case: _Case, answer: Answer, reason: str) -> None:

@@ -121,3 +121,11 @@ def test_a_guard_that_leaves_only_shifts_by_nothing_is_not_offered(project):
     project.write("(('ushr', ('ushr', 'a@8', '#b'), '#c'), ('ushr', a, ('iadd', b, c)))")
     (rule,) = project.check("rules.py", "--dialect=25.1").report["rules"]
     assert (rule["verdict"], rule["suggestion"]) == ("wrong", None)
+
+
+@pytest.mark.parametrize(("kind", "only_undefined"), [("u", True), ("i", False)])
+def test_a_finding_that_needs_an_undefined_search_says_so_and_gets_no_size(project, kind, only_undefined):
+    project.write(f"(('extract_u8', ('extract_u8', a, b), 0), ('extract_{kind}8', a, b))")
+    (rule,) = project.check("rules.py").report["rules"]
+    assert (rule["verdict"], any("is defined" in note for note in rule["notes"])) == ("wrong", only_undefined)
+    assert ("@8" in (rule["suggestion"] or "")) != only_undefined

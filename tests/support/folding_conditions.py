@@ -83,7 +83,8 @@ def premise(name, bits, width, base, mode, version):
         return relation(as_signed(bits, width)) if relation and base == "int" else None
     if width < 16 or not (relation or name in _NUMBERS):
         return None
-    seen = [as_floats(x, width) for x in (bits, flushed(bits, width, mode))]
+    tests_a_constant = version < (26, 1) and name in ("is_zero_to_one", "is_gt_0_and_lt_1")
+    seen = [as_floats(x, width) for x in (bits, bits if tests_a_constant else flushed(bits, width, mode))]
     holds = np.all([(relation or _NUMBERS[name])(x) for x in seen], 0)
-    admits_nan = relation and (version >= (26, 1) or name not in ("is_zero_to_one", "is_gt_0_and_lt_1"))
+    admits_nan = relation and not tests_a_constant
     return np.where(np.isnan(seen[0]), bool(admits_nan), holds)
