@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import sys
+from contextlib import suppress
 
 import click
 
@@ -28,6 +29,9 @@ class _LazyGroup(click.Group):
             from nirverify.report.wording import printable
 
             click.echo("\n".join(map(printable, f"error: {error}".split("\n"))), err=True)
+            if isinstance(error, OSError):  # or Python would try to write the output once more on its way out
+                with suppress(OSError):
+                    sys.stdout.close()
             sys.exit(2)
         except KeyboardInterrupt:
             sys.exit(130)

@@ -69,7 +69,7 @@ FAULTS = {
         "7bff",
     ),
     "signalling NaN": Fault(
-        "fmin fmax fsat fsat_signed fclamp_pos f2u8_sat f2u16_sat f2u32_sat",
+        "fmin fmax fpow fsat fsat_signed fclamp_pos f2u8_sat f2u16_sat f2u32_sat",
         "a signalling 64-bit NaN beats a number",
         "fsat@64 7ff0000000000001",
         "0",
