@@ -31,8 +31,9 @@ def describe(rules):
         print(f"{rule['seconds']:7.2f} s  {rule['verdict']:10}  line {rule['line']:<5} {rule['search'][:80]}")
 
 
-def outcomes(cost):
-    return [(rule["verdict"], rule["suggestion"]) for rule in json.loads(cost.output)["rules"]]
+def differing(one, other, field):
+    pairs = zip(*[json.loads(cost.output)["rules"] for cost in (one, other)], strict=True)
+    return sum(a[field] != b[field] for a, b in pairs)
 
 
 def main():
@@ -51,15 +52,15 @@ def main():
         core, edited = arguments.mesa / CORE, Path(scratch, "edited.py")
         edited.write_text(core.read_text().replace("(('iadd', a, 0), a),", "(('iadd', a, 1), a),", 1))
         assert edited.read_text() != core.read_text()
-        one, two = check(core, "one", 1), check(core, "two", 2)
+        one, two, crowded = check(core, "one", 1), check(core, "two", 2), check(core, "eight", 8)
         warm = check(edited, "two", 2)
     describe(json.loads(one.output)["rules"])
     print(f"cold, one worker       {one}")
     print(f"cold, two workers      {two}  {one.wall / two.wall:.2f} times as fast")
     print(f"warm, one rule edited  {warm}")
-    print(
-        "verdicts and suggestions that differ:", sum(a != b for a, b in zip(outcomes(one), outcomes(two), strict=True))
-    )
+    print(f"cold, eight workers    {crowded}")
+    for field in ("verdict", "marking", "repaired"):
+        print(f"rules whose {field} differs from one worker's:", [differing(one, x, field) for x in (two, crowded)])
 
     start_up = fastest(sys.executable, "-c", "import z3")
     for rule in SIMPLE_RULES:
