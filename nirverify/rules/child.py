@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import gc
 import os
 import pickle
@@ -13,11 +12,7 @@ from typing import Any
 
 from nirverify.rules import confine, standins
 from nirverify.rules.extras import Foreign, IgnoreExact, TestStatus, When
-from nirverify.rules.lists import rule_lists
-from nirverify.rules.origins import Origins, Site
-
-Entry = tuple[str, int, object]
-"""A pass's name, a line and what stands there."""
+from nirverify.rules.program import Program, Reading
 
 
 def main() -> None:
@@ -36,13 +31,10 @@ def main() -> None:
     os._exit(0)
 
 
-def _run(file: str, source: bytes, sizes: dict[str, list[int]]) -> tuple[list[Entry], list[tuple[object, Site]]]:
+def _run(file: str, source: bytes, sizes: dict[str, list[int]]) -> Reading:
     warnings.simplefilter("ignore")
     gc.disable()
-    origins = Origins()
-    syntax = ast.parse(source, file)
-    origins.instrument(syntax)
-    code = compile(syntax, file, "exec", dont_inherit=True)
+    program = Program(file, source)
     gc.freeze()
     gc.enable()
 
@@ -51,20 +43,7 @@ def _run(file: str, source: bytes, sizes: dict[str, list[int]]) -> tuple[list[En
     confine.discard_writes()
     sys.path.insert(0, os.path.dirname(file))
     module = sys.modules["__main__"] = ModuleType("__main__")
-    vars(module).update(origins.hooks, __file__=file)
-    try:
-        exec(code, vars(module))
-    except SystemExit as stop:
-        if stop.code:
-            raise
-
-    by_pass = [
-        [(name, origins.line_of(rule) or line, rule) for rule in rules]
-        for name, rules, line in passes or rule_lists(syntax, vars(module))
-    ]
-    # Within a pass the order is the list's, since an earlier rule takes precedence.
-    by_pass = sorted(filter(None, by_pass), key=lambda entries: entries[0][1])
-    return [entry for entries in by_pass for entry in entries], list(origins.written.values())
+    return program.run(vars(module), passes)
 
 
 def _failure(error: BaseException, file: str) -> tuple[str, int]:

@@ -11,21 +11,18 @@ import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from nirverify.collector import collector_paused
 from nirverify.errors import InputError, Place
 from nirverify.rules import limits
 from nirverify.rules.discovery import bundled_files, declared_dialect, find_tree, read_source, rule_files
 from nirverify.rules.extras import IgnoreExact
+from nirverify.rules.origins import Site
 from nirverify.rules.parse import parse_rule
+from nirverify.rules.program import Entry, Program, Reading
 from nirverify.rules.signatures import type_sizes
 from nirverify.rules.tree import Rule, Span
 from nirverify.semantics.dialect import Dialect
-
-if TYPE_CHECKING:
-    from nirverify.rules.child import Entry
-    from nirverify.rules.origins import Site
 
 __all__ = ["DialectFor", "bundled_files", "find_tree", "load_rules"]
 
@@ -54,7 +51,9 @@ def _load_file(path: Path, dialect_for: DialectFor) -> list[Rule]:
     except InputError as error:
         raise InputError(error.cause, error.place or place) from None
     with collector_paused():
-        return _parse_entries(str(path), dialect, *_run_child(path, source, dialect))
+        # Our own files need no process each, which would be most of a short run.
+        reading = Program(str(path), source).run({}) if path in bundled_files() else _run_child(path, source, dialect)
+        return _parse_entries(str(path), dialect, *reading)
 
 
 def _parse_entries(file: str, dialect: Dialect, entries: list[Entry], sites: list[tuple[object, Site]]) -> list[Rule]:
@@ -91,7 +90,7 @@ def _count_nodes(raw: object, counts: dict[int, int], depth: int) -> int:
     return counts[id(raw)]
 
 
-def _run_child(path: Path, source: bytes, dialect: Dialect) -> tuple[list[Entry], list[tuple[object, Site]]]:
+def _run_child(path: Path, source: bytes, dialect: Dialect) -> Reading:
     place = Place(str(path))
     request = (os.path.abspath(path), source, dict(type_sizes(dialect)), limits.FILE_SECONDS, limits.FILE_MEMORY)
     try:
