@@ -119,7 +119,7 @@ class Sides:
         else:
             built = Built(node, [self._constant(node, machine) for _ in self._shape.lanes[node]])
         built.read_as = kind.base
-        if kind.base == "bool":
+        if kind.base == "bool" and built.type != "bool" and built.lanes[0].width > 1:
             # A shader's booleans are 0 or all ones, so a replacement that makes one of anything else is undefined.
             canonical = logic.all_of(producer_premise("bool", x) for x in built.lanes)
             if machine is self.machine:
