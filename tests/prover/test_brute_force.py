@@ -7,6 +7,7 @@ import pytest
 from hypothesis import assume, given, seed, settings
 
 from nirverify.errors import InputError
+from nirverify.prover.api import DEFAULT_TIMEOUT
 from nirverify.prover.judge import judge
 from nirverify.prover.results import Verdict
 from nirverify.rules.parse import parse_rule
@@ -47,7 +48,7 @@ def test_the_verdict_is_that_of_brute_force(mesa, family, ladder):
     def compare(raw):
         assume(rule := parsed(raw))
         with ladder():
-            judgement = judge(rule, 1)
+            judgement = judge(rule, DEFAULT_TIMEOUT)
         holds = mesa.run(holds_on_every_input, rule)
         truths[holds] += 1
         assert not judgement.internal_error, judgement.reason
