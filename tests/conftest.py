@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.mesa26 import spawn
+
 ROOT = Path(__file__).parent.parent
 
 settings.register_profile(
@@ -31,6 +33,12 @@ def shared():
 @pytest.fixture(scope="session")
 def mesa26_prefix():
     return outside("NIRVERIFY_MESA26", "a conda prefix with mesalib 26.2.3")
+
+
+@pytest.fixture(scope="module")
+def mesa(mesa26_prefix):
+    with spawn(mesa26_prefix) as child:
+        yield child
 
 
 @pytest.fixture(scope="session")

@@ -11,13 +11,7 @@ from nirverify.ir import Function
 from nirverify.semantics.dialect import Dialect
 from nirverify.semantics.machine import DEFAULT_MODE
 from tests.support import live
-from tests.support.mesa26 import PASSES, spawn
-
-
-@pytest.fixture(scope="module")
-def mesa(mesa26_prefix):
-    with spawn(mesa26_prefix) as child:
-        yield child
+from tests.support.mesa26 import PASSES
 
 
 @pytest.fixture(scope="module")

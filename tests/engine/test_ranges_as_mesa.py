@@ -13,18 +13,11 @@ from nirverify.semantics.dialect import Dialect
 from nirverify.semantics.machine import DEFAULT_MODE
 from nirverify.semantics.opcodes import native_opcodes, opcodes_of
 from nirverify.terms import FLOATS, softfloat
-from tests.support.mesa26 import spawn
 from tests.support.range_shaders import Line, ask_mesa, build, defined_among, generate, questions
 from tests.support.ranges import MODES
 
 NEW, OLD = Dialect.of((26, 2)), Dialect.of((25, 1))
 MESA_BITS = [*map(named, "IWOSZzsowin"), mesa_classes.FRACTIONAL]
-
-
-@pytest.fixture(scope="module")
-def mesa(mesa26_prefix):
-    with spawn(mesa26_prefix) as child:
-        yield child
 
 
 def in_our_bits(mask):

@@ -18,16 +18,10 @@ from nirverify.rules.parse import parse_rule
 from nirverify.semantics.dialect import Dialect
 from tests.support import emitted, live
 from tests.support.instances import add_instance
-from tests.support.mesa26 import PASSES, spawn
+from tests.support.mesa26 import PASSES
 from tests.support.nir import rules_of
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
-
-
-@pytest.fixture(scope="module")
-def mesa(mesa26_prefix):
-    with spawn(mesa26_prefix) as child:
-        yield child
 
 
 @pytest.fixture(scope="module")

@@ -15,7 +15,7 @@ from nirverify.rules.text import source_text
 from nirverify.rules.tree import Expression, Variable, nodes
 from nirverify.semantics.dialect import Dialect
 from tests.support.folding import evaluate, parse_mode
-from tests.support.mesa26 import PASSES, spawn
+from tests.support.mesa26 import PASSES
 
 PAGE = (Path(__file__).parents[2] / "docs" / "findings.md").read_text("utf-8")
 
@@ -48,12 +48,6 @@ def outline(text):
         return source_text(node)
 
     return rule.assignments and [describe(node) for side in (rule.search, rule.replace) for node in nodes(side)]
-
-
-@pytest.fixture(scope="module")
-def mesa(mesa26_prefix):
-    with spawn(mesa26_prefix) as child:
-        yield child
 
 
 @pytest.fixture(scope="module")

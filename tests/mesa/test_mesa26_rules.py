@@ -11,19 +11,13 @@ from nirverify.loading import load
 from nirverify.prover.api import Settings, judge_rules
 from nirverify.rules.identity import rule_id
 from tests.support.folding import Status, confirm
-from tests.support.mesa26 import PASSES, spawn
+from tests.support.mesa26 import PASSES
 
 KNOWN = {
     "(('ishl', 'a', -32), 'a')": "a@64",
     "(('imad24_ir3', 'a@32', 1, 'b@32'), ('iadd@32', 'a', 'b'))": "a@32",
     "(('ffract', ('ffract', 'a')), ('ffract', 'a'))": "a@32",
 }
-
-
-@pytest.fixture(scope="module")
-def mesa(mesa26_prefix):
-    with spawn(mesa26_prefix) as child:
-        yield child
 
 
 @pytest.fixture(scope="module")

@@ -13,19 +13,12 @@ from nirverify.prover.results import Verdict
 from nirverify.rules.parse import parse_rule
 from nirverify.semantics.dialect import Dialect
 from tests.support.folding import Status, confirm
-from tests.support.mesa26 import spawn
 from tests.support.mutants import without_testing
 from tests.support.random_rules import half_rules, integer_rules
 from tests.support.telling import holds_on_every_input
 
 EXAMPLES = 60
 FAMILIES = {"int8": integer_rules(8), "int16": integer_rules(16), "float16": half_rules()}
-
-
-@pytest.fixture(scope="module")
-def mesa(mesa26_prefix):
-    with spawn(mesa26_prefix) as child:
-        yield child
 
 
 def parsed(raw):

@@ -8,14 +8,7 @@ from nirverify.prover.judge import judge
 from nirverify.rules.parse import parse_text
 from nirverify.semantics.dialect import Dialect
 from tests.support.folding import Status, confirm, evaluate
-from tests.support.mesa26 import spawn
 from tests.support.telling import Difference, tell_apart
-
-
-@pytest.fixture(scope="module")
-def mesa(mesa26_prefix):
-    with spawn(mesa26_prefix) as child:
-        yield child
 
 
 def rule_of(text, era="26.2"):

@@ -9,16 +9,9 @@ from nirverify.prover.results import Judgement, Verdict
 from nirverify.rules.parse import parse_text
 from nirverify.semantics.dialect import Dialect
 from tests.support import mutants
-from tests.support.mesa26 import spawn
 from tests.support.mutants import Tally, shipped_rules, try_mutants, without_testing
 
 BROKEN = parse_text("(('imul', 'a@8', 3), ('ishl', a, 2))", Dialect.of())
-
-
-@pytest.fixture(scope="module")
-def mesa(mesa26_prefix):
-    with spawn(mesa26_prefix) as child:
-        yield child
 
 
 @pytest.fixture(scope="module", params=["bundled", "mesa"])

@@ -7,17 +7,10 @@ from nirverify.semantics.opcodes.faults import FAULTS
 from nirverify.semantics.opcodes.registry import STILL_THERE
 from tests.support.folder_faults import DEVIATIONS
 from tests.support.folder_oracle import DIALECT, compare
-from tests.support.mesa26 import spawn
 from tests.support.opcode_cases import as_text, example
 
 NAMES = sorted(native_opcodes(DIALECT))
 CURRENT = [key for key, fault in FAULTS.items() if fault.until == STILL_THERE]
-
-
-@pytest.fixture(scope="module")
-def mesa(mesa26_prefix):
-    with spawn(mesa26_prefix) as child:
-        yield child
 
 
 def folded(mesa, case):
