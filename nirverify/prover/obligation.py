@@ -163,11 +163,10 @@ class Obligation:
     def _guess(self, agrees: Term, choices: list[Term], model: Model) -> Strategy | None:
         from nirverify.terms.vector import evaluate_lanes, to_lanes
 
-        offers = [self._offers(choice) for choice in choices]
-        values = evaluate_all([term for terms in offers for term in terms], model)
+        offered = [self._offers(choice) for choice in choices]
+        values = evaluate_all([term for terms in offered for term in terms], model)
         # Of the offers with one value, the first is the likeliest to serve on other inputs too.
-        offers = [list({values[term]: term for term in reversed(terms)}.values()) for terms in offers]
-        offers = [sorted(terms, key=self._offers(choice).index) for terms, choice in zip(offers, choices, strict=True)]
+        offers = [sorted({values[x]: x for x in reversed(terms)}.values(), key=terms.index) for terms in offered]
         if math.prod(map(len, offers)) <= _MOST_COMBINATIONS:
             picks = list(itertools.product(*[range(len(terms)) for terms in offers]))
         else:
