@@ -41,8 +41,7 @@ class Gate:
 
     def __init__(self, request: Request, progress: Progress = lambda total: nullcontext(lambda result: None)) -> None:
         self.request, settings = request, request.settings
-        if request.baseline and (request.baseline.exists() or not request.creates_baseline):
-            Baseline.read(request.baseline)  # a faulty one is refused before the work, not after
+        self._read_baseline()  # a faulty one is refused before the work, not after
         self.loaded = load(request.selection.paths, request.mesa, request.dialect, settings.cache_dir)
         self.selected = self.due = request.selection.apply(self.loaded)
         self._removed: list[Rule] = []
@@ -55,6 +54,10 @@ class Gate:
         self._warning_kinds: tuple[str, ...] = ()
         self._run = Run(tuple(with_tags(results)), tuple(self._warnings() if request.warnings else ()))
         self.finer = finer_marks(results, settings) if request.finer_marks else {}
+
+    def _read_baseline(self) -> Baseline | None:
+        path = self.request.baseline
+        return Baseline.read(path) if path and (path.exists() or not self.request.creates_baseline) else None
 
     def _warnings(self) -> list[Remark]:
         """Those about a judged rule, and those that a changed one brings on an older one."""
@@ -102,8 +105,8 @@ class Gate:
     def outcome(self) -> Run:
         """With every excuse applied, and advice for the findings that are left."""
         run, request = self._run, self.request
-        if request.baseline and (request.baseline.exists() or not request.creates_baseline):
-            run = ledger.Ledger(Baseline.read(request.baseline), self._scope(), run).applied()
+        if baseline := self._read_baseline():
+            run = ledger.Ledger(baseline, self._scope(), run).applied()
         results = list(run.results)
         if self._removed and (findings := [result for result in results if result.fails]):
             from nirverify.gate.inherited import inherited
