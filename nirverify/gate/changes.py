@@ -15,11 +15,10 @@ from typing import NamedTuple
 
 from nirverify.errors import InputError, Place
 from nirverify.gate.revision import Revision, top_of
-from nirverify.gate.selection import opcodes_in
 from nirverify.prover.results import Remark
 from nirverify.rules.discovery import rule_files
 from nirverify.rules.identity import rule_id
-from nirverify.rules.tree import Expression, Rule, Variable, nodes
+from nirverify.rules.tree import Expression, Rule, Variable, nodes, opcodes_in
 
 Loader = Callable[[Path, Path | None], list[Rule]]
 """The rules of one file, under the given Mesa tree if any."""

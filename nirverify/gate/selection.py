@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from nirverify.errors import InputError, Place
 from nirverify.rules.identity import rule_id
-from nirverify.rules.tree import Constant, Expression, Rule, nodes
+from nirverify.rules.tree import Constant, Rule, nodes, opcodes_in
 
 _MOST_SHARDS = 10_000
 
@@ -60,10 +60,6 @@ def digest(rules: Sequence[Rule]) -> str:
     """Leaves out the paths, since jobs check a tree out in different places."""
     listed = [(rule_id(rule), rule.place.line, str(rule.dialect)) for rule in rules]
     return hashlib.sha256(repr(listed).encode()).hexdigest()
-
-
-def opcodes_in(rule: Rule) -> set[str]:
-    return {x.opcode for side in (rule.search, rule.replace) for x in nodes(side) if isinstance(x, Expression)}
 
 
 @dataclass(frozen=True)

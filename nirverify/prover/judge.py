@@ -11,14 +11,14 @@ from dataclasses import dataclass, field, replace
 from nirverify.errors import InputError
 from nirverify.prover.built import subtrees
 from nirverify.prover.ladder import satisfy
-from nirverify.prover.marks import expressions, grants, inert_marks, inexact_roots
+from nirverify.prover.marks import grants, inert_marks, inexact_roots
 from nirverify.prover.obligation import Obligation
 from nirverify.prover.query import Answer, Model
 from nirverify.prover.results import Counterexample, Judgement, SizeResult, Verdict
 from nirverify.prover.sides import Sides
 from nirverify.prover.witness import counterexample, mode_of
 from nirverify.rules.shapes import shape_of
-from nirverify.rules.tree import Rule, Sizes
+from nirverify.rules.tree import Rule, Sizes, opcodes_in
 from nirverify.semantics.machine import DEFAULT_MODE
 from nirverify.semantics.opcodes import native_opcodes, unsized_conversions
 from nirverify.terms import logic
@@ -133,8 +133,7 @@ def _never_matches(rule: Rule) -> str | None:
 
 def _foreign_opcodes(rule: Rule) -> list[str]:
     known = native_opcodes(rule.dialect)
-    names = {node.opcode for side in (rule.search, rule.replace) for _, node in expressions(side)}
-    foreign = sorted(names - known - unsized_conversions(rule.dialect).keys())
+    foreign = sorted(opcodes_in(rule) - known - unsized_conversions(rule.dialect).keys())
     return [
         f"Mesa {rule.dialect} has no opcode {name}; it was read as in the releases that have it" for name in foreign
     ]

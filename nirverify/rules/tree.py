@@ -85,3 +85,7 @@ def nodes(root: Node) -> Iterator[Node]:
     if isinstance(root, Expression):
         for source in root.sources:
             yield from nodes(source)
+
+
+def opcodes_in(rule: Rule) -> set[str]:
+    return {x.opcode for side in (rule.search, rule.replace) for x in nodes(side) if isinstance(x, Expression)}
