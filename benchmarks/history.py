@@ -17,9 +17,9 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from nirverify.gate.repair import with_guards
-from nirverify.mesa.source import R300_CONDITIONS
-from nirverify.prover.api import Settings, judge_rules
+from nirverify.audit.source import R300_CONDITIONS
+from nirverify.checker.batch import Settings, judge_rules
+from nirverify.repair.suggestions import with_guards
 from nirverify.report.document import fails, is_finding
 from nirverify.rules.identity import rule_id
 from nirverify.rules.parse import parse_text

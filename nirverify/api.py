@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from nirverify.checker.batch import DEFAULT_TIMEOUT, Settings, judge_rules
+from nirverify.checker.results import Result, Verdict
 from nirverify.errors import InputError
 from nirverify.loading import choose_dialect, load
-from nirverify.prover.api import DEFAULT_TIMEOUT, Settings, judge_rules
-from nirverify.prover.cache import default_directory
-from nirverify.prover.results import Result, Verdict
 from nirverify.rules.parse import parse_rule, parse_text
+from nirverify.workers.cache import default_directory
 
 __all__ = ["InputError", "Result", "Verdict", "check", "prove"]
 

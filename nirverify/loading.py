@@ -13,7 +13,7 @@ from nirverify.semantics.dialect import Dialect
 def choose_dialect(version: str | None, tree: Path | None, cache_dir: Path | None) -> Dialect:
     """A tree's own, else that of the version, else the newest."""
     if tree is not None:
-        from nirverify.mesa.tree import dialect_of_tree
+        from nirverify.audit.tree import dialect_of_tree
 
         return dialect_of_tree(tree, cache_dir)
     return Dialect.of() if version is None else Dialect.parse(version)

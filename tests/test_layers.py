@@ -8,14 +8,20 @@ import nirverify
 LAYERS = [
     {"__init__", "__main__"},
     {"cli", "api"},
-    {"report", "gate", "loading"},
-    {"mesa"},
+    {"report", "gate"},
+    {"repair", "loading"},
+    {"audit", "emit", "lint"},
     {"engine"},
+    {"analysis"},
+    {"checker"},
     {"prover"},
+    {"smt"},
+    {"workers"},
     {"ir", "rules"},
     {"semantics"},
+    {"c"},
     {"terms"},
-    {"files", "collector"},
+    {"files", "gc_pause", "child"},
     {"errors"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}

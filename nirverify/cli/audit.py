@@ -13,7 +13,7 @@ import click
 from nirverify.errors import InputError, Place
 
 if TYPE_CHECKING:
-    from nirverify.mesa.audit import Finding
+    from nirverify.audit.checkout import Finding
 
 
 def _describe(finding: Finding) -> Iterator[str]:
@@ -38,9 +38,9 @@ def _describe(finding: Finding) -> Iterator[str]:
 @click.option("--fingerprints", is_flag=True, help="Print the lines that would record the new definitions as audited.")
 def command(mesa: Path, names: tuple[str, ...], changed: bool, timeout: float, fingerprints: bool) -> None:
     """Compare the opcodes and condition functions of the checkout MESA with our model of them."""
-    from nirverify.mesa.audit import ALARMS, Audit, Status
-    from nirverify.mesa.recording import unrecorded
-    from nirverify.mesa.source import CONDITIONS, FOLDER, MATCHER, OPCODES, Source
+    from nirverify.audit.checkout import ALARMS, Audit, Status
+    from nirverify.audit.recording import unrecorded
+    from nirverify.audit.source import CONDITIONS, FOLDER, MATCHER, OPCODES, Source
 
     audit = Audit(Source.read(mesa))
     definitions = [definition for definition in audit.definitions if not names or definition.name in names]

@@ -9,15 +9,15 @@ from pathlib import Path
 
 import click
 
+from nirverify.checker.batch import Settings
 from nirverify.cli.options import FILE, era_options, prover_options
 from nirverify.cli.output import Reports, finish, output_options
 from nirverify.errors import InputError
 from nirverify.gate.baseline import spelled
 from nirverify.gate.config import NAME, find_config, read_config
-from nirverify.gate.repair import repaired
 from nirverify.gate.run import Gate, Request
 from nirverify.gate.selection import Part, Selection, Target, digest
-from nirverify.prover.api import Settings
+from nirverify.repair.suggestions import repaired
 from nirverify.report.document import Document, Shard, document
 from nirverify.report.progress import progress
 from nirverify.report.wording import counted, printable
@@ -42,7 +42,7 @@ def _tell(text: str) -> None:
 
 
 def _fix(gate: Gate) -> Gate:
-    from nirverify.gate.fix import fix
+    from nirverify.repair.fix import fix
 
     repairs = {x.rule: repair for x in gate.outcome().results if x.fails and (repair := repaired(x))}
     outcomes = fix(repairs | gate.finer, gate.loaded, gate.request.settings)

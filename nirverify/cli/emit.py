@@ -9,14 +9,14 @@ from pathlib import Path
 
 import click
 
+from nirverify.checker.batch import Settings
 from nirverify.cli.options import FILE, era_options, prover_options
+from nirverify.emit.tables import Interface, emit, passes_of
 from nirverify.errors import InputError, Place
 from nirverify.files import replace_atomically
 from nirverify.gate.run import Gate, Request
 from nirverify.gate.selection import Selection, Target
 from nirverify.loading import load
-from nirverify.mesa.emit import Interface, emit, passes_of
-from nirverify.prover.api import Settings
 from nirverify.report.document import document, exit_status
 from nirverify.report.progress import progress
 from nirverify.report.terminal import print_report

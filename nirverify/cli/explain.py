@@ -7,14 +7,14 @@ from pathlib import Path
 
 import click
 
+from nirverify.checker.batch import Settings, judge_rules
+from nirverify.checker.results import Result, Run
 from nirverify.cli.options import FILE, era_options, prover_options
 from nirverify.errors import InputError
 from nirverify.files import replace_atomically
-from nirverify.gate.repair import with_guards, with_tags
 from nirverify.gate.selection import Selection, Target
 from nirverify.loading import load
-from nirverify.prover.api import Settings, judge_rules
-from nirverify.prover.results import Result, Run
+from nirverify.repair.suggestions import with_guards, with_tags
 from nirverify.report.document import document, exit_status
 from nirverify.report.progress import progress
 from nirverify.report.terminal import explanation_lines, print_lines

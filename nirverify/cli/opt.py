@@ -12,15 +12,15 @@ from pathlib import Path
 
 import click
 
+from nirverify.checker.batch import Settings
 from nirverify.cli.options import FILE, era_options, prover_options
 from nirverify.engine.batch import run_job
 from nirverify.engine.dumps import STANDARD_INPUT, DumpFile, find_dumps
-from nirverify.engine.job import Job, Outcome, Passes
+from nirverify.engine.job import DumpResult, Job, Passes
 from nirverify.engine.options import parse_option, read_options
 from nirverify.errors import InputError, Place
 from nirverify.files import replace_atomically
 from nirverify.loading import load
-from nirverify.prover.api import Settings
 from nirverify.report import shaders as report
 from nirverify.rules.tree import Rule
 from nirverify.semantics.dialect import Dialect
@@ -72,7 +72,7 @@ def _targets(output: Path, dumps: Sequence[Path], files: Sequence[DumpFile]) -> 
     return [output / file.relative for file in files]
 
 
-def _write(outcomes: Sequence[Outcome], targets: Sequence[Path] | None) -> None:
+def _write(outcomes: Sequence[DumpResult], targets: Sequence[Path] | None) -> None:
     for index, outcome in enumerate(outcomes):
         if outcome.content is not None and targets is None:
             ends_a_line = outcome.content.endswith(b"\n") or index == len(outcomes) - 1

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from nirverify.prover.api import DEFAULT_TIMEOUT, Settings
+from nirverify.checker.batch import DEFAULT_TIMEOUT, Settings
 
 Command = Callable[..., Any]
 DIRECTORY = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -52,7 +52,7 @@ def prover_options(command: Command) -> Command:
         jobs: int | None, timeout: float, no_cache: bool, cache_dir: Path | None, scheduler: str | None, **others: Any
     ) -> Any:
         if not no_cache and cache_dir is None:
-            from nirverify.prover.cache import default_directory
+            from nirverify.workers.cache import default_directory
 
             cache_dir = default_directory()
         return command(settings=Settings(jobs, timeout, None if no_cache else cache_dir, scheduler), **others)

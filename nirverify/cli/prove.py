@@ -7,11 +7,11 @@ from pathlib import Path
 
 import click
 
+from nirverify.checker.batch import Settings, judge_rules
+from nirverify.checker.results import Run
 from nirverify.cli.options import era_options, timeout_option
 from nirverify.cli.output import Reports, finish, output_options
 from nirverify.loading import choose_dialect
-from nirverify.prover.api import Settings, judge_rules
-from nirverify.prover.results import Run
 from nirverify.report.document import document
 from nirverify.rules.parse import parse_text
 
@@ -27,7 +27,7 @@ def command(rule: str, mesa: Path | None, dialect: str | None, timeout: float, f
     settings = Settings(jobs=1, timeout=timeout)
     results = judge_rules([parsed], settings)
     if results[0].fails:
-        from nirverify.gate.repair import with_guards, with_tags
+        from nirverify.repair.suggestions import with_guards, with_tags
 
         results = with_guards(with_tags(results), settings)
     finish(document(Run(tuple(results))), form, reports, verbose=True)

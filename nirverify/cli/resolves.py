@@ -8,9 +8,9 @@ from pathlib import Path
 
 import click
 
+from nirverify.analysis.resolves import Status, analyse
 from nirverify.engine.dumps import find_dumps
 from nirverify.engine.job import read_shaders
-from nirverify.engine.resolves import Status, analyse
 from nirverify.ir import Dump, Shader
 from nirverify.report.shaders import as_text
 from nirverify.semantics.dialect import Dialect
@@ -40,7 +40,7 @@ def _annotate(dump: Dump, shader: Shader) -> tuple[int, str]:
 
 
 def _prove() -> bool:
-    from nirverify.engine.resolves.proof import cases
+    from nirverify.analysis.resolves.proof import cases
 
     checked = list(cases(Dialect.of()))
     refuted = [case for case in checked if case.counterexample is not None]

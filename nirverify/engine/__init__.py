@@ -1,1 +1,1 @@
-"""Matching, rewriting and analyses on IR."""
+"""Matching and rewriting, and `opt` around them."""

@@ -9,14 +9,14 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from nirverify.checker.batch import Settings, judge_rules
+from nirverify.engine.cross_dialect import spell_out_flags
 from nirverify.engine.dumps import DumpFile, find_dumps
-from nirverify.engine.eras import spell_out_flags
-from nirverify.engine.job import Job, Outcome, Passes, read_shaders
+from nirverify.engine.job import DumpResult, Job, Passes, read_shaders
 from nirverify.engine.pattern import Match
 from nirverify.errors import InputError, Place
-from nirverify.prover.api import Settings, judge_rules
-from nirverify.prover.pool import Lost
 from nirverify.rules.tree import Rule
+from nirverify.workers.pool import Lost
 
 T = TypeVar("T")
 
@@ -35,7 +35,7 @@ def _on_each(work: Callable[[DumpFile], T], files: Sequence[DumpFile], settings:
     return [done[index] for index in range(len(files))]
 
 
-def run_job(job: Job, files: Sequence[DumpFile], settings: Settings) -> list[Outcome]:
+def run_job(job: Job, files: Sequence[DumpFile], settings: Settings) -> list[DumpResult]:
     """Unless `as_mesa`, every rule that fired in an outcome passes `check`.
 
     The rules that fire are proved together afterwards, and a file in which one fails is done again without it.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import cache
 
-from nirverify.engine.bits import copied
+from nirverify.analysis.bits import copied
 from nirverify.ir.instruction import ALU, IDENTITY, Instruction, Kind, Source
 from nirverify.ir.shader import Function
 from nirverify.ir.types import COPIES

@@ -9,8 +9,8 @@ from dataclasses import replace
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
-from nirverify.engine import uses
-from nirverify.engine.bits import LowZeros
+from nirverify.analysis import uses
+from nirverify.analysis.bits import LowZeros
 from nirverify.engine.folding import Values, compile_terms
 from nirverify.engine.pattern import Match, Search
 from nirverify.ir.instruction import CONSTANT, Instruction, Source, Swizzle
@@ -24,7 +24,7 @@ from nirverify.semantics.opcodes import opcodes_of
 from nirverify.terms import bv, core
 
 if TYPE_CHECKING:
-    from nirverify.engine.ranges import RangeAnalysis
+    from nirverify.analysis.ranges import RangeAnalysis
 
 _MULTIPLE = "is_unsigned_multiple_of_"
 _LOW_ZEROS = re.compile(r"known low zeros of (\w+) ")
@@ -77,7 +77,7 @@ class Conditions:
         return uses.source_tests(self.opcodes).get(name) or self._range_test(name)
 
     def _range_test(self, name: str) -> uses.SourceTest | None:
-        from nirverify.engine.ranges import RangeAnalysis
+        from nirverify.analysis.ranges import RangeAnalysis
 
         ranges = self._ranges = self._ranges or RangeAnalysis(self._analysed_as, self.as_mesa, self.mode)
         if name not in ranges.conditions:
@@ -128,7 +128,7 @@ class Conditions:
 
     def _decide_when(self, rule: Rule, matched: tuple[tuple[str, int, int], ...]) -> bool | None:
         """`matched` has each variable's name, width, and value if it is a constant or else its known low zeros."""
-        from nirverify.semantics.c.guards import Guard, when_premise
+        from nirverify.semantics.guards import Guard, when_premise
 
         assert rule.when is not None
         types = when_types(rule)

@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from nirverify.collector import collector_paused
 from nirverify.engine.changes import Hunk, Measures, hunks, measure
 from nirverify.engine.dumps import DumpFile
 from nirverify.engine.matcher import RuleSet
 from nirverify.engine.misses import Miss, MissFinder
 from nirverify.engine.rewriter import Observer, Rewrite, RewriteLoop, Setup, rewrite_shader
 from nirverify.errors import InputError, Place
+from nirverify.gc_pause import collector_paused
 from nirverify.ir.shader import Dump, Shader
 from nirverify.ir.write import write_dump
 from nirverify.rules.tree import Rule
@@ -83,7 +83,7 @@ class Mismatch(NamedTuple):
 
 
 @dataclass
-class Outcome:
+class DumpResult:
     name: str
     content: bytes | None = None  # None: not asked for
     shaders: list[ShaderOutcome] = field(default_factory=list)
@@ -122,14 +122,14 @@ class Job:
     validate: bool = False
     watched: tuple[int, ...] = ()
 
-    def __call__(self, file: DumpFile) -> Outcome:
+    def __call__(self, file: DumpFile) -> DumpResult:
         """Where rules loop, it starts again without them."""
         withheld = {self.passes.rules[number]: reason for number, reason in self.withheld.items()}
         loops: list[Loop] = []
         with collector_paused():
             while True:
                 try:
-                    return self._run(file, withheld, Outcome(file.name, loops=loops))
+                    return self._run(file, withheld, DumpResult(file.name, loops=loops))
                 except MemoryError:
                     raise InputError("out of memory; split this dump", Place(file.name)) from None
                 except RewriteLoop as loop:
@@ -137,7 +137,7 @@ class Job:
                     place = Place(file.name, loop.instruction.line)
                     loops.append(Loop(place, tuple(self.passes.numbers[rule] for rule in loop.rules)))
 
-    def _run(self, file: DumpFile, withheld: Mapping[Rule, str], outcome: Outcome) -> Outcome:
+    def _run(self, file: DumpFile, withheld: Mapping[Rule, str], outcome: DumpResult) -> DumpResult:
         dump = read_shaders(file, self.dump_dialect)
         rewrites = [rewrite for shader in dump.shaders for rewrite in self._rewrite(shader, withheld, outcome)]
         outcome.missed, outcome.misses = len(outcome.misses), sorted(outcome.misses)[:MOST_MISSES]
@@ -149,7 +149,7 @@ class Job:
             )
         return outcome
 
-    def _rewrite(self, shader: Shader, withheld: Mapping[Rule, str], outcome: Outcome) -> list[Rewrite]:
+    def _rewrite(self, shader: Shader, withheld: Mapping[Rule, str], outcome: DumpResult) -> list[Rewrite]:
         numbers, before = self.passes.numbers, measure(shader)
         finder = MissFinder(shader, [self.passes.rules[number] for number in self.watched], withheld)
         observers: list[Observer] = [finder] if self.watched else []

@@ -9,11 +9,11 @@ from typing import Any
 
 from nirverify.engine.automaton import CONST_STATE, Automaton
 from nirverify.engine.conditions import Conditions
-from nirverify.engine.eras import era_conflict, has_other_flags
+from nirverify.engine.cross_dialect import era_conflict, has_other_flags
 from nirverify.engine.folding import folder_for
 from nirverify.engine.options import named_value
 from nirverify.engine.pattern import Match, Obstacle, Pattern, Stop, distance, literal_bits
-from nirverify.engine.screen import Screen, compile_screen
+from nirverify.engine.prefilter import Screen, compile_screen
 from nirverify.ir.controls import controlled_sizes, float_mode
 from nirverify.ir.instruction import ALU, CONSTANT, EXACT, IDENTITY, Instruction
 from nirverify.ir.shader import Function, Shader
@@ -125,7 +125,7 @@ class Matcher:
         if rule.condition is None or self.options is None:
             return True
         if rule.condition not in self._guards:
-            from nirverify.semantics.c.guards import read_guard
+            from nirverify.semantics.guards import read_guard
 
             self._guards[rule.condition] = read_guard(rule.condition, rule.dialect).holds(self.options, self.mode)
         return self._guards[rule.condition]

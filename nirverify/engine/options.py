@@ -18,7 +18,7 @@ def named_value(word: str) -> int | None:
         return ~int(number[2], 0) if number[1] else int(number[2], 0)
     if word in ("true", "false"):
         return int(word == "true")
-    from nirverify.semantics.c.guards import ENUMERATORS
+    from nirverify.semantics.guards import ENUMERATORS
 
     return ENUMERATORS.get(word)
 

@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from nirverify.collector import collector_paused
 from nirverify.engine.cleanup import bypass_copies, eliminate_dead_code, remove_if_dead
-from nirverify.engine.eras import spell_out_flags
+from nirverify.engine.cross_dialect import spell_out_flags
 from nirverify.engine.folding import Read
 from nirverify.engine.matcher import Matcher, RuleSet
 from nirverify.engine.pattern import Match, Pattern
 from nirverify.engine.replace import Builder
+from nirverify.gc_pause import collector_paused
 from nirverify.ir.controls import preserved
 from nirverify.ir.instruction import ALU, IDENTITY, Instruction, Source
 from nirverify.ir.shader import Function, Shader

@@ -1,1 +1,1 @@
-"""Baselines, changes since a revision, repair."""
+"""Which findings are new, and which are accepted."""

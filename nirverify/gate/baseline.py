@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
+from nirverify.checker.results import Verdict
 from nirverify.errors import InputError, Place
 from nirverify.files import replace_atomically
-from nirverify.prover.results import Verdict
 from nirverify.rules import grammar
 from nirverify.rules.discovery import read_source
 

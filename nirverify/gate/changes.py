@@ -13,9 +13,9 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from nirverify.checker.results import Remark
 from nirverify.errors import InputError, Place
 from nirverify.gate.revision import Revision, top_of
-from nirverify.prover.results import Remark
 from nirverify.rules.discovery import rule_files
 from nirverify.rules.identity import rule_id
 from nirverify.rules.tree import Expression, Rule, Variable, nodes, opcodes_in

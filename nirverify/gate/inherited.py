@@ -8,18 +8,18 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from nirverify.gate.variants import variant
-from nirverify.prover.api import Settings, judge_rules
-from nirverify.prover.ladder import satisfy
-from nirverify.prover.marks import expressions, grants, inexact_roots
+from nirverify.checker.batch import Settings, judge_rules
+from nirverify.checker.results import Result, Verdict
 from nirverify.prover.obligation import Obligation
-from nirverify.prover.results import Result, Verdict
 from nirverify.prover.sides import Sides
+from nirverify.repair.variants import variant
 from nirverify.rules.identity import rule_id
+from nirverify.rules.marks import expressions, grants, inexact_roots
 from nirverify.rules.shapes import shape_of
 from nirverify.rules.tree import Rule, Sizes
-from nirverify.semantics.c.guards import read_guard
 from nirverify.semantics.conditions import expression_conditions
+from nirverify.semantics.guards import read_guard
+from nirverify.smt.ladder import satisfy
 
 _MAY_BECOME = {
     Verdict.WRONG: (Verdict.WRONG, Verdict.NEEDS_FLAG, Verdict.UNKNOWN),

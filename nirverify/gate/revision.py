@@ -8,8 +8,8 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from nirverify.audit import source
 from nirverify.errors import InputError, Place
-from nirverify.mesa import source
 from nirverify.rules.limits import FILE_BYTES
 
 _OF_THE_ERA = (source.VERSION, source.MATCHER, source.CONDITIONS, *source.R300_CONDITIONS)

@@ -7,13 +7,13 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from nirverify.gate import ledger
+from nirverify.checker.batch import Settings, judge_rules
+from nirverify.checker.results import Remark, Result, Run
+from nirverify.gate import suppression
 from nirverify.gate.baseline import Baseline
-from nirverify.gate.repair import finer_marks, with_guards, with_tags
 from nirverify.gate.selection import Part, Selection
 from nirverify.loading import load
-from nirverify.prover.api import Settings, judge_rules
-from nirverify.prover.results import Remark, Result, Run
+from nirverify.repair.suggestions import finer_marks, with_guards, with_tags
 from nirverify.rules.identity import rule_id
 from nirverify.rules.text import rule_text
 from nirverify.rules.tree import Rule
@@ -61,7 +61,7 @@ class Gate:
 
     def _warnings(self) -> list[Remark]:
         """Those about a judged rule, and those that a changed one brings on an older one."""
-        from nirverify.engine import lint
+        from nirverify import lint
 
         self._warning_kinds = lint.KINDS
         passes, ids = {rule.pass_name for rule in self.judged}, set(map(rule_id, self.judged))
@@ -90,23 +90,23 @@ class Gate:
         self.due = [rule for rule in self.selected if rule in changes.added]
         self._removed, self._notices = changes.removed, changes.remarks
 
-    def _scope(self) -> ledger.Scope:
+    def _scope(self) -> suppression.Scope:
         request, removed = self.request, set(map(rule_id, self._removed))
 
         def answers_for(identifier: str) -> bool:
             in_shard = not request.shard or request.shard.holds(identifier)
             return request.selection.is_whole and in_shard and (request.since is None or identifier in removed)
 
-        return ledger.Scope(self.loaded, request.selection.paths, answers_for, self._warning_kinds)
+        return suppression.Scope(self.loaded, request.selection.paths, answers_for, self._warning_kinds)
 
-    def update_baseline(self, path: Path, reason: str | None) -> ledger.Update:
-        return ledger.update(path, self._scope(), self._run, reason)
+    def update_baseline(self, path: Path, reason: str | None) -> suppression.Update:
+        return suppression.update(path, self._scope(), self._run, reason)
 
     def outcome(self) -> Run:
         """With every excuse applied, and advice for the findings that are left."""
         run, request = self._run, self.request
         if baseline := self._read_baseline():
-            run = ledger.Ledger(baseline, self._scope(), run).applied()
+            run = suppression.Ledger(baseline, self._scope(), run).applied()
         results = list(run.results)
         if self._removed and (findings := [result for result in results if result.fails]):
             from nirverify.gate.inherited import inherited

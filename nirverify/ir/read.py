@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from nirverify.collector import collector_paused
 from nirverify.errors import InputError, Place
+from nirverify.gc_pause import collector_paused
 from nirverify.ir import syntax
 from nirverify.ir.body import BodyReader
 from nirverify.ir.shader import Dump, Function, Shader

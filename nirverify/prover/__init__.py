@@ -1,1 +1,1 @@
-"""Obligations, the ladder of methods, verdicts, cache and workers."""
+"""Decides a Refinement, bit for bit or over the reals."""

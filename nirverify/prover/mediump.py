@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from nirverify.prover.built import Built
 from nirverify.semantics.machine import Machine
-from nirverify.semantics.opcode import Opcode, Outcome, apply
+from nirverify.semantics.opcode import Component, Opcode, apply
 from nirverify.semantics.opcodes import opcodes_of
 from nirverify.terms import BOOL, Term, bv, fp, logic
 
@@ -19,8 +19,8 @@ def _out_of_range(opcode: Opcode, source: Built, wide: Term) -> Term:
 
 
 def relaxed(
-    machine: Machine, opcode: Opcode, size: int, built: Built, outcomes: list[Outcome], lanes: tuple[int, ...]
-) -> list[Outcome]:
+    machine: Machine, opcode: Opcode, size: int, built: Built, outcomes: list[Component], lanes: tuple[int, ...]
+) -> list[Component]:
     """Also notes the unrounded result in `built`."""
     assert opcode.full_precision is not None
     wide = apply(
@@ -29,14 +29,14 @@ def relaxed(
     built.unrounded = [wide[lane].bits for lane in lanes]
     beyond = [_out_of_range(opcode, built.sources[0], outcome.bits) for outcome in wide]
     return [
-        Outcome(machine.undefined(f"{opcode.name} range", outside, bits, (bits,)), undefined | outside)
+        Component(machine.undefined(f"{opcode.name} range", outside, bits, (bits,)), undefined | outside)
         for (bits, undefined), outside in zip(outcomes, beyond, strict=True)
     ]
 
 
 def seen_unrounded(
-    machine: Machine, opcode: Opcode, sources: list[Built], outcomes: list[Outcome], marks: frozenset[str]
-) -> list[Outcome]:
+    machine: Machine, opcode: Opcode, sources: list[Built], outcomes: list[Component], marks: frozenset[str]
+) -> list[Component]:
     """A consumer that takes any width may read its `*mp` operands at their full precision."""
     narrowed = [source for source, kind in zip(sources, opcode.inputs, strict=True) if not kind.bits]
     unrounded = [source.unrounded for source in narrowed if source.unrounded]
@@ -50,6 +50,6 @@ def seen_unrounded(
     if opcode.name == f"f2f{width}":  # the round trip may vanish, so nothing is flushed
         opcode = opcodes_of(machine.dialect)["mov"]
     return [
-        Outcome(*[logic.ite(seen, x, y) for x, y in zip(wide, outcome, strict=True)])
+        Component(*[logic.ite(seen, x, y) for x, y in zip(wide, outcome, strict=True)])
         for wide, outcome in zip(apply(opcode, machine, width, operands, len(outcomes), marks), outcomes, strict=True)
     ]

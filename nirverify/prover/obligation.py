@@ -8,10 +8,10 @@ import random
 from collections import Counter
 
 from nirverify.prover.built import subtrees
-from nirverify.prover.corners import corner_bits
-from nirverify.prover.ladder import satisfy, test
-from nirverify.prover.query import Answer, Model
 from nirverify.prover.sides import Sides
+from nirverify.smt.corners import corner_bits
+from nirverify.smt.ladder import satisfy, test
+from nirverify.smt.query import Answer, Model
 from nirverify.terms import BOOL, Term, bv, core, fp, logic
 from nirverify.terms.evaluate import evaluate_all
 

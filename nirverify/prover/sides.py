@@ -8,7 +8,7 @@ from typing import NamedTuple
 from nirverify.prover import mediump
 from nirverify.prover.built import Built, subtrees
 from nirverify.prover.machines import Chooser, Names, OverReals
-from nirverify.prover.marks import Grants, exact_leaves, selects
+from nirverify.rules.marks import Grants, exact_leaves, selects
 from nirverify.rules.shapes import widest_shape
 from nirverify.rules.signatures import when_types
 from nirverify.rules.sizes import resolve
@@ -18,7 +18,7 @@ from nirverify.semantics.condition import Operand
 from nirverify.semantics.conditions import expression_conditions, producer_premise, variable_conditions
 from nirverify.semantics.dialect import Feature
 from nirverify.semantics.machine import DEFAULT_MODE, FloatMode, Machine
-from nirverify.semantics.opcode import Opcode, Outcome, Type, apply, grant
+from nirverify.semantics.opcode import Component, Opcode, Type, apply, grant
 from nirverify.terms import BOOL, FLOATS, Term, bv, core, fp, logic
 from nirverify.terms import softfloat as soft
 
@@ -93,7 +93,7 @@ class Sides:
 
     def _assume_guards(self) -> None:
         if self.rule.when is not None:
-            from nirverify.semantics.c.guards import when_premise
+            from nirverify.semantics.guards import when_premise
 
             matched = {
                 name: (lanes[0], name in self._constants, when_types(self.rule).get(name, "uint"))
@@ -103,7 +103,7 @@ class Sides:
             self._assume(f"when({self.rule.when!r})", self._in_our_mode(premise))
             self.unmodelled += [f"part of when({self.rule.when!r})"] * bool(unread)
         if self.rule.condition is not None:
-            from nirverify.semantics.c.guards import read_guard
+            from nirverify.semantics.guards import read_guard
 
             modes = read_guard(self.rule.condition, self.rule.dialect).modes
             self._assume(repr(self.rule.condition), logic.TRUE if self.machine.over_reals else self._in_our_mode(modes))
@@ -194,19 +194,19 @@ class Sides:
 
     def _outcomes(
         self, node: Expression, opcode: Opcode, size: int, sources: list[Built], machine: Machine
-    ) -> list[Outcome]:
+    ) -> list[Component]:
         operands, count = [source.lanes for source in sources], self._shape.computed[node]
         if opcode.meaning is None:
             self.unmodelled.append(f"the opcode {opcode.name}")
             sort, key = core.bits(self.sizes[node.size_class]), (opcode.name, *map(tuple, operands))
-            return [Outcome(self._names.value(opcode.name, sort, (key, lane)), logic.FALSE) for lane in range(count)]
+            return [Component(self._names.value(opcode.name, sort, (key, lane)), logic.FALSE) for lane in range(count)]
         marks = self.grants.get(node, frozenset())
         outcomes = apply(opcode, machine, size, operands, count, marks)
         if marks and selects(opcode):
             outcomes = [grant(machine, opcode.name, outcome.bits, marks) for outcome in outcomes]
         return mediump.seen_unrounded(machine, opcode, sources, outcomes, marks)
 
-    def _freed(self, built: Built, outcome: Outcome) -> Outcome:
+    def _freed(self, built: Built, outcome: Component) -> Component:
         """The result of a marked subtree among exact operations: of finite numbers only, and its zero has any sign."""
         bits = outcome.bits
         exact = exact_leaves(self.rule, self.sizes, built.node)

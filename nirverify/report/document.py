@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
-from nirverify.prover.results import Counterexample, Result, Run, Verdict
+from nirverify.checker.results import Counterexample, Result, Run, Verdict
 from nirverify.report.values import trace_entries, value_entry
 from nirverify.rules.identity import rule_id
 from nirverify.rules.text import rule_text, source_text, with_marks

@@ -6,8 +6,8 @@ import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from nirverify.checker.results import Trace
 from nirverify.prover.built import Built
-from nirverify.prover.results import Trace
 from nirverify.prover.sides import Sides
 from nirverify.rules.sizes import resolve
 from nirverify.rules.tree import Expression, Variable

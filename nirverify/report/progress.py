@@ -10,7 +10,7 @@ from time import monotonic
 
 import click
 
-from nirverify.prover.results import Result
+from nirverify.checker.results import Result
 from nirverify.report.wording import counted
 
 _BAR_DELAY = 0.3  # seconds; a quicker run is spared the import of rich

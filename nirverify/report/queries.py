@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from nirverify.prover.judge import claimed_sides
-from nirverify.prover.methods.abstraction import abstracted, is_hardware
+from nirverify.checker.judge import claimed_sides
+from nirverify.checker.results import Result
 from nirverify.prover.obligation import Obligation
-from nirverify.prover.results import Result
 from nirverify.report.document import size_namer
 from nirverify.report.wording import printable
 from nirverify.rules.text import rule_text
+from nirverify.smt.methods.abstraction import abstracted, is_hardware
 from nirverify.terms.smtlib import script
 
 

@@ -8,19 +8,19 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
+from nirverify.checker.counterexample import counterexample
+from nirverify.checker.results import Counterexample, Result, Verdict
 from nirverify.prover.built import Built, subtrees
-from nirverify.prover.marks import FINE_MARKS, INEXACT_MARKS, expressions, grants
 from nirverify.prover.obligation import Obligation
-from nirverify.prover.query import Model
-from nirverify.prover.results import Counterexample, Result, Verdict
 from nirverify.prover.sides import Sides
-from nirverify.prover.witness import counterexample
 from nirverify.report.glsl import Code, Inexpressible, Program, limits, literal, operation_of
 from nirverify.report.values import value_entry
 from nirverify.report.wording import printable
+from nirverify.rules.marks import FINE_MARKS, INEXACT_MARKS, expressions, grants
 from nirverify.rules.text import rule_text
 from nirverify.rules.tree import Expression, Rule, Sizes
 from nirverify.semantics.machine import DEFAULT_MODE
+from nirverify.smt.query import Model
 from nirverify.terms import FLOATS, Term, fp, logic
 from nirverify.terms import softfloat as soft
 from nirverify.terms.evaluate import evaluate

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from nirverify.engine.changes import Measures
-from nirverify.engine.job import LOOPS, MOST_MISSES, Mismatch, Outcome
+from nirverify.engine.job import LOOPS, MOST_MISSES, DumpResult, Mismatch
 from nirverify.errors import Place
 from nirverify.ir.read import plain
 from nirverify.report.wording import counted, printable
@@ -77,7 +77,9 @@ def _firings(rules: Sequence[Rule], fired: Counter[int]) -> Iterator[str]:
             yield f"  {file}, lines {_line_ranges(rule.place.line for rule in idle if rule.place.file == file)}"
 
 
-def statistics(rules: Sequence[Rule], outcomes: Sequence[Outcome], against: Sequence[Outcome] | None) -> Iterator[str]:
+def statistics(
+    rules: Sequence[Rule], outcomes: Sequence[DumpResult], against: Sequence[DumpResult] | None
+) -> Iterator[str]:
     """In the form of Mesa's fossil-db reports. `against` takes the place of the input as the baseline."""
     shaders = [shader for outcome in outcomes for shader in outcome.shaders]
     if against is None:
@@ -94,7 +96,7 @@ def statistics(rules: Sequence[Rule], outcomes: Sequence[Outcome], against: Sequ
     yield from _firings(rules, _total(outcome.fired for outcome in outcomes))
 
 
-def diff(rules: Sequence[Rule], outcomes: Sequence[Outcome]) -> Iterator[str]:
+def diff(rules: Sequence[Rule], outcomes: Sequence[DumpResult]) -> Iterator[str]:
     """A unified diff. Each hunk's header names its rules, and a file's rules are spelled out before it."""
     for outcome in outcomes:
         if outcome.hunks:
@@ -107,7 +109,7 @@ def diff(rules: Sequence[Rule], outcomes: Sequence[Outcome]) -> Iterator[str]:
             yield from (line[0] + (plain(line[1:]) if "\x1b" in line or "\r" in line else line[1:]) for line in lines)
 
 
-def near_misses(rules: Sequence[Rule], watched: Sequence[int], outcomes: Sequence[Outcome]) -> Iterator[str]:
+def near_misses(rules: Sequence[Rule], watched: Sequence[int], outcomes: Sequence[DumpResult]) -> Iterator[str]:
     fired = _total(outcome.fired for outcome in outcomes)
     yield from (f"{_named(rules[number])}: fired {counted(fired[number], 'time')}" for number in watched)
     misses = sorted(miss for outcome in outcomes for miss in outcome.misses)[:MOST_MISSES]
@@ -137,7 +139,7 @@ def _mismatch(rules: Sequence[Rule], found: Mismatch) -> Iterator[str]:
     yield "    with " + "; ".join(f"{name} = {_hex(*operand)}" for name, operand in found.operands.items())
 
 
-def notes(rules: Sequence[Rule], outcomes: Sequence[Outcome], validated: bool) -> Iterator[str]:
+def notes(rules: Sequence[Rule], outcomes: Sequence[DumpResult], validated: bool) -> Iterator[str]:
     """What the user must know whichever report was asked for."""
     held: Counter[tuple[int, str]] = Counter()
     undecided: Counter[str] = Counter()

@@ -12,8 +12,8 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from nirverify.collector import collector_paused
 from nirverify.errors import InputError, Place
+from nirverify.gc_pause import collector_paused
 from nirverify.rules import limits
 from nirverify.rules.discovery import bundled_files, declared_dialect, find_tree, read_source, rule_files
 from nirverify.rules.extras import IgnoreExact

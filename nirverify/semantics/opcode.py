@@ -80,7 +80,7 @@ class Opcode:
     full_precision: str | None = None  # for a *mp opcode, the one that gives its result unrounded
 
 
-class Outcome(NamedTuple):
+class Component(NamedTuple):
     bits: Term
     undefined: Term
 
@@ -92,7 +92,7 @@ def apply(
     sources: Sequence[Sequence[Term]],
     components: int = 1,
     marks: frozenset[str] = frozenset(),
-) -> list[Outcome]:
+) -> list[Component]:
     """The result's components, given each source's components as bits.
 
     `size` is the width of the unsized operands and result. `marks` are the nsz, nnan and ninf to grant.
@@ -118,16 +118,16 @@ def _relaxed(call: Call, x: Term, role: str, marks: frozenset[str]) -> Term:
     return logic.ite(fp.is_zero(x) & call.choice(f"nsz {role}"), -x, x) if "nsz" in marks else x
 
 
-def grant(machine: Machine, name: str, bits: Term, marks: frozenset[str]) -> Outcome:
+def grant(machine: Machine, name: str, bits: Term, marks: frozenset[str]) -> Component:
     """What nsz, nnan and ninf allow of a float that an opcode only passes through."""
     call, x = Call(machine, name, bits.width, (bits,)), fp.from_bits(bits)
     relaxed = logic.ite(fp.is_zero(x), fp.to_bits(_relaxed(call, x, "result", marks)), bits)
-    return Outcome(machine.undefined(name, call.undefined, relaxed, (bits,)), call.undefined)
+    return Component(machine.undefined(name, call.undefined, relaxed, (bits,)), call.undefined)
 
 
 def _apply_once(
     opcode: Opcode, machine: Machine, size: int, sources: Sequence[Sequence[Term]], marks: frozenset[str]
-) -> list[Outcome]:
+) -> list[Component]:
     assert opcode.meaning is not None
     call = Call(machine, opcode.name, size, tuple(x for source in sources for x in source))
 
@@ -149,4 +149,4 @@ def _apply_once(
     encoded = [write(x, lane) for lane, x in enumerate(result if opcode.output.components > 1 else [result])]
     if call.undefined is not logic.FALSE:
         encoded = [machine.undefined(opcode.name, call.undefined, x, (x, *call.operands)) for x in encoded]
-    return [Outcome(x, call.undefined) for x in encoded]
+    return [Component(x, call.undefined) for x in encoded]

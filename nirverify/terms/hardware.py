@@ -60,13 +60,13 @@ def _within_one(r: Term) -> Term:
     return ~fp.lt(_number(1.0, r), fp.abs_(r))
 
 
-class Function(NamedTuple):
+class HardwareFunction(NamedTuple):
     reference: Callable[..., Any]  # of the NumPy module and float32 or float64 arrays, as the constant folder has it
     facts: Callable[..., Term]  # of the result and the operands
     parity: str | None = None  # "odd" or "even", in every operand
 
 
-def _sinusoid(name: str, scale: float) -> Function:
+def _sinusoid(name: str, scale: float) -> HardwareFunction:
     def reference(np: Any, x: Any) -> Any:
         return getattr(np, name)((x.astype(np.float64) * scale).astype(x.dtype).astype(np.float64))
 
@@ -75,7 +75,7 @@ def _sinusoid(name: str, scale: float) -> Function:
         scales_safely = fp.le(fp.abs_(x), _number(largest / (1 if scale == 1 else 8), x))
         return implies(scales_safely, ~fp.is_nan(r)) & (fp.is_finite(x) | fp.is_nan(r)) & _within_one(r)
 
-    return Function(reference, wave, "odd" if name == "sin" else "even")
+    return HardwareFunction(reference, wave, "odd" if name == "sin" else "even")
 
 
 def _in_double(name: str) -> Callable[..., Any]:
@@ -83,14 +83,14 @@ def _in_double(name: str) -> Callable[..., Any]:
 
 
 FUNCTIONS = {
-    "div": Function(lambda np, a, b: a / b, _quotient, "odd"),
-    "rcp": Function(lambda np, x: 1 / x, lambda r, x: _quotient(r, _number(1.0, x), x), "odd"),
-    "sqrt": Function(lambda np, x: np.sqrt(x), lambda r, x: _root(r, x) & _same_side_of_one(r, x)),
-    "rsq": Function(lambda np, x: 1 / np.sqrt(x), lambda r, x: _root(r, x, reciprocal=True)),
-    "exp2": Function(_in_double("exp2"), _exponential),
-    "log2": Function(_in_double("log2"), _logarithm),
-    "pow": Function(_in_double("float_power"), lambda r, x, y: implies(fp.is_negative(r), fp.is_negative(x))),
-    "tanh": Function(_in_double("tanh"), lambda r, x: eq(fp.is_nan(r), fp.is_nan(x)) & _within_one(r), "odd"),
+    "div": HardwareFunction(lambda np, a, b: a / b, _quotient, "odd"),
+    "rcp": HardwareFunction(lambda np, x: 1 / x, lambda r, x: _quotient(r, _number(1.0, x), x), "odd"),
+    "sqrt": HardwareFunction(lambda np, x: np.sqrt(x), lambda r, x: _root(r, x) & _same_side_of_one(r, x)),
+    "rsq": HardwareFunction(lambda np, x: 1 / np.sqrt(x), lambda r, x: _root(r, x, reciprocal=True)),
+    "exp2": HardwareFunction(_in_double("exp2"), _exponential),
+    "log2": HardwareFunction(_in_double("log2"), _logarithm),
+    "pow": HardwareFunction(_in_double("float_power"), lambda r, x, y: implies(fp.is_negative(r), fp.is_negative(x))),
+    "tanh": HardwareFunction(_in_double("tanh"), lambda r, x: eq(fp.is_nan(r), fp.is_nan(x)) & _within_one(r), "odd"),
     "sin": _sinusoid("sin", 1.0),
     "cos": _sinusoid("cos", 1.0),
     "sin_turns": _sinusoid("sin", 6.2831853),

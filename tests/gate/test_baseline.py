@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nirverify.checker.results import Judgement, Result, Verdict
 from nirverify.errors import InputError
 from nirverify.gate import run as gate_run
 from nirverify.gate.baseline import Baseline, Entry, Key
-from nirverify.prover.results import Judgement, Result, Verdict
 
 RIGHT = "(('iadd', 'a', 0), 'a')"
 WRONG = "(('ineg', 'a'), 'a')"

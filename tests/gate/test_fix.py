@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from nirverify.gate import fix
+from nirverify.repair import fix
 
 CANCELS = "(({}, ('fneg', {}), a), 0.0)"
 WORD = "(('ushr', {}, 16), ('extract_u16', a, 1))"

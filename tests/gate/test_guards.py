@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from nirverify.gate import guards, vocabulary
-from nirverify.prover.judge import judge
+from nirverify.checker.judge import judge
+from nirverify.repair import candidates, guards
 from nirverify.rules.parse import parse_text
 from nirverify.rules.text import rule_text
 from nirverify.semantics.dialect import Dialect
@@ -83,10 +83,10 @@ def test_a_condition_that_the_tree_lacks_is_not_used():
 def test_the_vocabulary_is_mesas(mesa_tree, mesa26_prefix):
     def words(version):
         dialect = Dialect.parse(version)
-        names = [*vocabulary.for_float_root(dialect), *vocabulary.for_opcode(dialect, "iadd")]
-        return {*names, *[x for kind in ("float", "int") for x in vocabulary.for_variable(dialect, kind, True)]}
+        names = [*candidates.for_float_root(dialect), *candidates.for_opcode(dialect, "iadd")]
+        return {*names, *[x for kind in ("float", "int") for x in candidates.for_variable(dialect, kind, True)]}
 
-    from nirverify.mesa.tree import dialect_of_tree
+    from nirverify.audit.tree import dialect_of_tree
 
     assert len(words("25.2")) > 30
     assert words("25.2").isdisjoint(dialect_of_tree(mesa_tree, None).stale_conditions)
@@ -113,7 +113,7 @@ def test_prove_suggests_a_guard_beside_the_mark(project):
 def test_a_proved_rule_loads_nothing_of_the_gate():
     command = [sys.executable, "-v", "-m", "nirverify", "prove", "(('iadd', a, 0), a)"]
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    assert "nirverify.prover.judge" in imports
+    assert "nirverify.checker.judge" in imports
     assert "nirverify.gate" not in imports
 
 

@@ -108,7 +108,7 @@ def test_another_era_is_another_meaning(project):
 
 
 def test_an_opcode_that_changed_its_meaning(project, mesa_tree):
-    from nirverify.mesa.source import OPCODES, Source
+    from nirverify.audit.source import OPCODES, Source
 
     for name in Source.read(mesa_tree).texts:
         (project.root / name).parent.mkdir(parents=True, exist_ok=True)

@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 from click.testing import CliRunner
 
+from nirverify.checker.judge import judge
+from nirverify.checker.results import Judgement, Remark, Result, Run, Verdict
 from nirverify.cli import main
 from nirverify.errors import Place
-from nirverify.prover.judge import judge
-from nirverify.prover.results import Judgement, Remark, Result, Run, Verdict
 from nirverify.report.document import document
 from nirverify.rules.parse import parse_text
 from nirverify.semantics.dialect import Dialect

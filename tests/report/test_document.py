@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nirverify.prover.results import Run
+from nirverify.checker.results import Run
 from nirverify.report.document import Shard, document, exit_status
 from nirverify.report.formats import FORMATS
 from nirverify.report.values import decoded

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from junitparser import Failure, JUnitXml, Skipped
 
+from nirverify.checker.results import Run
 from nirverify.errors import InputError, Place
-from nirverify.prover.results import Run
 from nirverify.report.document import document
 from nirverify.report.formats import FORMATS, parse_spec, write_reports
 from nirverify.report.wording import printable

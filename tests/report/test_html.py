@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from nirverify.prover.results import Run
+from nirverify.checker.results import Run
 from nirverify.report.document import document
 from nirverify.report.formats import write_reports
 from nirverify.report.wording import printable

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from nirverify.prover.results import Run
+from nirverify.checker.results import Run
 from nirverify.report.document import Shard, document
 from nirverify.report.formats import FORMATS
 

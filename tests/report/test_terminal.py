@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from nirverify.prover.results import Run
+from nirverify.checker.results import Run
 from nirverify.report import progress
 from nirverify.report.document import document
 from nirverify.report.formats import FORMATS

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
+from nirverify.checker.batch import DEFAULT_TIMEOUT
+from nirverify.checker.judge import judge
+from nirverify.checker.results import Verdict
 from nirverify.engine.matcher import RuleSet
 from nirverify.engine.rewriter import Setup, rewrite_shader
 from nirverify.ir import Kind, read_dump
 from nirverify.loading import load
-from nirverify.prover.api import DEFAULT_TIMEOUT
-from nirverify.prover.judge import judge
-from nirverify.prover.results import Verdict
 from nirverify.rules.discovery import bundled_files
 from nirverify.rules.identity import rule_id
 

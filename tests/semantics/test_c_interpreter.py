@@ -4,13 +4,13 @@ import subprocess
 
 import pytest
 
-from nirverify.semantics.c.arithmetic import DOUBLE, UNSIGNED, Unreadable, Value, type_named
-from nirverify.semantics.c.interpreter import Interpreter
-from nirverify.semantics.c.opcodes import obstacle, tree_opcode
-from nirverify.semantics.c.syntax import parse_expression, parse_statements
+from nirverify.c.arithmetic import DOUBLE, UNSIGNED, CValue, Unreadable, type_named
+from nirverify.c.interpreter import Interpreter
+from nirverify.c.syntax import parse_expression, parse_statements
 from nirverify.semantics.dialect import Dialect, TreeOpcode
 from nirverify.semantics.machine import DEFAULT_MODE, FloatMode, Machine
 from nirverify.semantics.opcode import apply
+from nirverify.semantics.tree_opcodes import obstacle, tree_opcode
 from nirverify.terms import FLOATS, bv, fp, logic, softfloat
 from nirverify.terms.evaluate import evaluate
 
@@ -85,7 +85,7 @@ def test_expressions_agree_with_a_c_compiler(tmp_path):
 )
 def test_statements_on_a_symbolic_input(code, reference):
     x, interpreter = bv.var("x", 32), Interpreter()
-    interpreter.declare("x", UNSIGNED, Value(x, UNSIGNED))
+    interpreter.declare("x", UNSIGNED, CValue(x, UNSIGNED))
     interpreter.declare("r", UNSIGNED)
     interpreter.run(parse_statements(code))
     result = interpreter.load("r").term

@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nirverify.errors import InputError
-from nirverify.prover.ladder import satisfy
-from nirverify.semantics.c.guards import read_guard, when_premise
 from nirverify.semantics.dialect import Dialect
+from nirverify.semantics.guards import read_guard, when_premise
 from nirverify.semantics.machine import FLUSHES, TOWARD_ZERO, FloatMode
+from nirverify.smt.ladder import satisfy
 from nirverify.terms import bv, core, logic
 from nirverify.terms.evaluate import evaluate
 
@@ -70,7 +70,7 @@ def test_holds():
 
 def test_simple_conditions_mean_the_same_without_the_parser():
     assert guard("!options->a").formula is guard("(!options->a)").formula
-    program = "from nirverify.semantics.c.guards import *; import sys"
+    program = "from nirverify.semantics.guards import *; import sys"
     program += "; read_guard('!options->a', Dialect.of()).modes; sys.exit('pycparser' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 

@@ -11,7 +11,7 @@ from nirverify.semantics.dialect import Dialect
 from tests.support import live
 from tests.support.mesa26 import FIRST_FUNCTION, FUNCTION_IMPL, UNSIZED, P
 
-LAYOUT = Path(__file__).parents[1] / "mesa" / "nir_search_layout.h"
+LAYOUT = Path(__file__).parents[1] / "emit" / "nir_search_layout.h"
 COMPILER = ("cc", "-std=c11", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC")
 
 

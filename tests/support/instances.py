@@ -6,12 +6,12 @@ from random import Random
 from nirverify.engine.pattern import Match, literal_bits
 from nirverify.ir import Function, Instruction, Kind
 from nirverify.ir import instruction as ir
-from nirverify.prover.corners import corner_bits
 from nirverify.rules.shapes import shape_of
 from nirverify.rules.sizes import resolve
 from nirverify.rules.tree import Constant, Expression, Variable, nodes
 from nirverify.semantics.machine import FLOAT_SIZES
 from nirverify.semantics.opcodes import opcodes_of
+from nirverify.smt.corners import corner_bits
 
 CONTROLS = {"nsz": ir.PRESERVE_SZ, "ninf": ir.PRESERVE_INF, "nnan": ir.PRESERVE_NAN, "exact": ir.EXACT}
 FLAGS = (ir.EXACT, ir.NO_CONTRACT, ir.PRESERVE_SZ, ir.PRESERVE_INF, ir.PRESERVE_NAN, ir.PRESERVE, ir.FLOAT_CONTROLS)

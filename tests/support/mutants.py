@@ -7,18 +7,18 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from unittest import mock
 
+from nirverify.checker.judge import judge
+from nirverify.checker.results import Verdict
 from nirverify.errors import InputError
-from nirverify.prover import ladder, sampling
-from nirverify.prover.judge import judge
-from nirverify.prover.results import Verdict
 from nirverify.rules.parse import parse_rule, parse_text
 from nirverify.rules.shapes import shape_of
 from nirverify.rules.text import rule_text
 from nirverify.rules.tree import Constant, Expression, Variable
 from nirverify.semantics.dialect import Dialect
+from nirverify.smt import ladder, sampling
+from tests.support.distinguish import Difference, tell_apart
 from tests.support.folding import Status, confirm
 from tests.support.mesa26 import PASSES
-from tests.support.telling import Difference, tell_apart
 
 
 @cache

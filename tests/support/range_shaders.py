@@ -4,7 +4,7 @@ import ctypes as C
 import struct
 from typing import NamedTuple
 
-from nirverify.engine.ranges.steps import MULTIPLYING
+from nirverify.analysis.ranges.steps import MULTIPLYING
 from nirverify.ir import Function
 from nirverify.semantics.machine import DEFAULT_MODE
 from nirverify.semantics.opcodes import opcodes_of

@@ -6,12 +6,12 @@ from functools import cache
 
 import numpy as np
 
-from nirverify.engine.ranges.classes import class_of, lifted
-from nirverify.engine.ranges.proof import Evaluation
-from nirverify.engine.ranges.steps import MULTIPLYING, NARROWING, Factors, Step
-from nirverify.prover.corners import corner_bits
+from nirverify.analysis.ranges.classes import class_of, lifted
+from nirverify.analysis.ranges.proof import Evaluation
+from nirverify.analysis.ranges.steps import MULTIPLYING, NARROWING, Factors, Step
 from nirverify.semantics.machine import FLOAT_SIZES, FloatMode, Machine
 from nirverify.semantics.opcodes import opcodes_of
+from nirverify.smt.corners import corner_bits
 from nirverify.terms import FLOATS, softfloat
 from nirverify.terms.vector import evaluate_lanes
 

@@ -7,7 +7,7 @@ import time
 
 from nirverify.errors import InputError
 from nirverify.prover import watchdog as watchdog_module
-from nirverify.prover.watchdog import watchdog
+from nirverify.workers.watchdog import watchdog
 
 
 def _spin():

@@ -1,6 +1,6 @@
 """Random terms, built both as written and through the simplifying constructors."""
 
-from nirverify.prover.corners import corner_bits
+from nirverify.smt.corners import corner_bits
 from nirverify.terms import BOOL, FLOATS, core, fp
 from nirverify.terms.core import ROUNDING, bits, intern
 

@@ -3,8 +3,8 @@ import random
 import numpy as np
 import pytest
 
-from nirverify.prover.sampling import sample
-from nirverify.prover.solvers import ask_bitwuzla, ask_z3
+from nirverify.smt.sampling import sample
+from nirverify.smt.solvers import ask_bitwuzla, ask_z3
 from nirverify.terms import BOOL, FLOATS, bv, core, fp, hardware, logic
 from nirverify.terms.core import ROUNDING, bits, intern
 from nirverify.terms.evaluate import evaluate

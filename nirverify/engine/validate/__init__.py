@@ -11,8 +11,8 @@ from nirverify.engine.folding import Read
 from nirverify.engine.matcher import Matcher, matched_sizes
 from nirverify.engine.pattern import Match
 from nirverify.engine.rewriter import Observer, Rewrite
+from nirverify.engine.validate.allowed import promise_of
 from nirverify.engine.validate.evaluation import Components, Evaluation, Inputs, float_lanes, sources_first
-from nirverify.engine.validate.promise import promise_of
 from nirverify.ir.instruction import ALU, IDENTITY, Instruction, Kind, Source
 from nirverify.ir.shader import Function
 from nirverify.rules.tree import Sizes

@@ -11,10 +11,10 @@ import numpy as np
 from nirverify.engine.folding import Read, lanes_of, symbolic_call
 from nirverify.ir.instruction import ALU, CONSTANT, Instruction
 from nirverify.ir.types import AS_FLOAT, AS_INTEGER, Types
-from nirverify.prover.corners import corner_bits
 from nirverify.semantics.dialect import Dialect
 from nirverify.semantics.machine import FloatMode, Machine
 from nirverify.semantics.opcodes import opcodes_of
+from nirverify.smt.corners import corner_bits
 from nirverify.terms import FLOATS, Term
 from nirverify.terms.vector import evaluate_lanes
 from nirverify.terms.vector_floats import Lanes

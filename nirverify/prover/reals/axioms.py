@@ -7,7 +7,7 @@ from fractions import Fraction
 from functools import reduce
 from itertools import combinations
 
-from nirverify.prover.methods.integers import translated
+from nirverify.smt.methods.integers import translated
 from nirverify.terms import BOOL, Term, bv, core, logic
 from nirverify.terms.core import REAL, intern, rebuild, walk
 from nirverify.terms.logic import implies, ite

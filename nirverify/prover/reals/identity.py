@@ -9,17 +9,17 @@ from functools import lru_cache
 import numpy as np
 
 from nirverify.prover.built import Built, subtrees
-from nirverify.prover.ladder import Rung, guarded
-from nirverify.prover.marks import exact_leaves, grants
 from nirverify.prover.obligation import Obligation
-from nirverify.prover.query import Answer, Model
 from nirverify.prover.reals.axioms import Axiomatised
 from nirverify.prover.reals.reading import Reading
-from nirverify.prover.sampling import LANES, sample
 from nirverify.prover.sides import Sides, Unrounded
-from nirverify.prover.solvers import ask_z3
+from nirverify.rules.marks import exact_leaves, grants
 from nirverify.rules.tree import Constant, Expression, Rule, Sizes, Variable, nodes
 from nirverify.semantics.machine import DEFAULT_MODE
+from nirverify.smt.ladder import Rung, guarded
+from nirverify.smt.query import Answer, Model
+from nirverify.smt.sampling import LANES, sample
+from nirverify.smt.solvers import ask_z3
 from nirverify.terms import BOOL, Term, core, fp, logic
 from nirverify.terms import softfloat as soft
 from nirverify.terms import vector_floats as floats

@@ -45,7 +45,7 @@ def opcodes_of(dialect: Dialect) -> Mapping[str, Opcode]:
     if not dialect.has(Feature.ONE_BIT_BOOLEANS):
         opcodes.update({name: _with_wide_booleans(opcodes[name]) for name in _released(dialect.version)})
     if dialect.tree_opcodes:
-        from nirverify.semantics.c.opcodes import tree_opcode  # loads the C parser
+        from nirverify.semantics.tree_opcodes import tree_opcode  # loads the C parser
 
         opcodes.update({definition.name: tree_opcode(definition) for definition in dialect.tree_opcodes})
     return opcodes

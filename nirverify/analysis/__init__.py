@@ -1,0 +1,1 @@
+"""Analyses of IR: ranges, bits, uses and boolean resolves."""

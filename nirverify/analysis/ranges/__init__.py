@@ -1,0 +1,41 @@
+"""Range analysis, which decides is_not_negative and its kin."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from nirverify.analysis.ranges.domain import Domain
+from nirverify.analysis.ranges.mesa_classes import MesaClasses
+from nirverify.analysis.ranges.mesa_signs import MesaSigns
+from nirverify.analysis.ranges.proved import ProvedClasses
+from nirverify.ir.instruction import Instruction, Swizzle
+from nirverify.semantics.dialect import Dialect, Feature
+from nirverify.semantics.machine import DEFAULT_MODE, FloatMode
+from nirverify.semantics.range_conditions import range_conditions
+
+__all__ = ["RangeAnalysis"]
+
+
+class RangeAnalysis:
+    """Answers only what is proved or, with `as_mesa`, what that era's Mesa does. `mode` is the shader's."""
+
+    def __init__(self, dialect: Dialect, as_mesa: bool, mode: FloatMode = DEFAULT_MODE) -> None:
+        of_mesa = MesaClasses if dialect.has(Feature.FP_MATH_CTRL) else MesaSigns
+        self.conditions = frozenset(condition.name for condition in range_conditions(dialect))
+        self.domain: Domain[Any] = (of_mesa if as_mesa else ProvedClasses)(dialect, mode)
+
+    def holds(self, condition_name: str, instruction: Instruction, source_index: int, swizzle: Swizzle) -> bool | None:
+        """Of the components `swizzle` of that source's value. None: the condition is not one of ours."""
+        if condition_name not in self.conditions:
+            return None
+        return self.domain.holds(condition_name, instruction, source_index, swizzle)
+
+    def forget(self, replaced: Instruction | None = None) -> None:
+        """Call it after every rewrite, once that has moved the uses of `replaced` to another value.
+
+        Without an argument everything is forgotten: right after a whole pass, but quadratic after every rewrite.
+        """
+        if replaced is None:
+            self.domain.clear()
+        else:
+            self.domain.repair(replaced)

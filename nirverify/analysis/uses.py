@@ -1,0 +1,209 @@
+"""The conditions that look at how a value is used or produced, and not at what it is."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+
+from nirverify.analysis.bits import bits_used, resolved
+from nirverify.ir.constants import as_float
+from nirverify.ir.instruction import (
+    ALU,
+    CONSTANT,
+    NO_SIGNED_WRAP,
+    NO_UNSIGNED_WRAP,
+    PRESERVE_SZ,
+    Instruction,
+    Kind,
+    Source,
+    Swizzle,
+)
+from nirverify.ir.types import COPIES, is_float_texture_source
+from nirverify.semantics.machine import FLOAT_SIZES
+from nirverify.semantics.opcode import Opcode
+
+Opcodes = Mapping[str, Opcode]
+InstructionTest = Callable[[Instruction], bool]
+SourceTest = Callable[[Source, Swizzle], bool]
+
+_DERIVATIVES = frozenset(f"dd{axis}{kind}" for axis in "xy" for kind in ("", "_fine", "_coarse"))
+_SELECTS = ("bcsel", "b32csel")
+_LOGIC = ("iand", "ior", "ixor", "inot")
+_FLOAT_USE_DEPTH = 8
+
+
+def read_as(opcodes: Opcodes, source: Source) -> str:
+    """The base type in which an ALU instruction reads a source; nothing for an opcode that we do not know."""
+    opcode = opcodes.get(source.user.opcode)
+    return opcode.inputs[source.user.sources.index(source)].base if opcode else ""
+
+
+def _result_type(opcodes: Opcodes, value: Instruction) -> str:
+    return opcodes[value.opcode].output.base if value.kind is ALU and value.opcode in opcodes else ""
+
+
+def has_producer_type(opcodes: Opcodes, value: Instruction, base_type: str) -> bool:
+    """`a@bool` and its like."""
+    if base_type != "bool":
+        return _result_type(opcodes, value) == base_type.removeprefix("u")
+    seen, waiting = {value}, [value]
+    while waiting:
+        value = waiting.pop()
+        if value.kind is ALU and value.opcode in _LOGIC:
+            waiting += [source.value for source in value.sources if source.value not in seen]
+            seen.update(source.value for source in value.sources)
+        elif _result_type(opcodes, value) != "bool" and value.opcode not in (
+            "load_front_face",
+            "load_helper_invocation",
+        ):
+            return False
+    return True
+
+
+def _users(value: Instruction) -> Iterator[Instruction]:
+    """Mesa's nir_foreach_use leaves out the ifs."""
+    return (use.user for use in value.uses if use.user.kind is not Kind.IF)
+
+
+def _is_alu(value: Instruction, *names: str) -> bool:
+    return value.opcode in names and value.kind is ALU
+
+
+def _used_by_if(value: Instruction) -> bool:
+    return any(use.user.kind is Kind.IF for use in value.uses)
+
+
+def _used_by_conditional(value: Instruction) -> bool:
+    return _used_by_if(value) or any(_is_alu(user, *_SELECTS) for user in _users(value))
+
+
+def _only_used_by(name: str, value: Instruction) -> bool:
+    return all(_is_alu(user, name) for user in _users(value))
+
+
+def _only_used_by_intrinsic(name: str, value: Instruction) -> bool:
+    return {user.opcode for user in _users(value)} == {name}
+
+
+def _only_used_by_fadd(value: Instruction) -> bool:
+    waiting = [value]
+    while waiting:
+        for user in _users(waiting.pop()):
+            if _is_alu(user, "fneg", "fabs"):
+                waiting.append(user)
+            elif not _is_alu(user, "fadd"):
+                return False
+    return True
+
+
+def _only_used_as_float(opcodes: Opcodes, any_zero: bool, value: Instruction, depth: int = 0) -> bool:
+    def is_float_use(use: Source) -> bool:
+        user = use.user
+        if user.kind is Kind.TEXTURE:
+            return is_float_texture_source(use)
+        if user.kind is not ALU:
+            return user.kind is Kind.IF or (user.opcode in _DERIVATIVES and not any_zero)
+        if user.opcode in COPIES or (user.opcode == "bcsel" and use is not user.sources[0]):
+            return depth < _FLOAT_USE_DEPTH and _only_used_as_float(opcodes, any_zero, user, depth + 1)
+        return read_as(opcodes, use) == "float" and not (any_zero and user.flags & PRESERVE_SZ)
+
+    return all(map(is_float_use, value.uses))
+
+
+def _r300_only_used_as_float(opcodes: Opcodes, value: Instruction) -> bool:
+    """Mesa's test of the type is a mask that every type but float meets, so copies and selects count as integer."""
+    return all(read_as(opcodes, use) == "float" for use in value.uses if use.user.kind is ALU)
+
+
+def _components_read(value: Instruction) -> set[int]:
+    whole = range(value.components)
+    return {component for use in value.uses for component in (use.swizzle if use.user.kind is ALU else whole)}
+
+
+def instruction_tests(opcodes: Opcodes, as_mesa: bool) -> dict[str, InstructionTest]:
+    def only_lower(count: int, value: Instruction) -> bool:
+        return not bits_used(value, as_mesa) >> count
+
+    return {
+        "is_used_once": lambda value: len(value.uses) == 1,
+        "is_used_more_than_once": lambda value: len(value.uses) > 1,
+        "is_used_by_if": _used_by_if,
+        "is_not_used_by_if": lambda value: not _used_by_if(value),
+        "is_not_used_by_conditional": lambda value: not _used_by_conditional(value),
+        "is_only_used_by_if": lambda value: not any(_users(value)),
+        "is_not_used_in_single_if": lambda value: True,  # Mesa's loop never sees an if
+        "is_used_by_non_fsat": lambda value: not _only_used_by("fsat", value),
+        "is_used_by_non_ldc_nv": lambda value: any(user.opcode != "ldc_nv" for user in _users(value)),
+        "is_only_used_by_fadd": _only_used_by_fadd,
+        "is_not_only_used_by_fadd": lambda value: not _only_used_by_fadd(value),
+        **{f"is_only_used_by_{name}": partial(_only_used_by, name) for name in ("iadd", "iand", "ior")},
+        "is_only_used_by_load_ubo_vec4": partial(_only_used_by_intrinsic, "load_ubo_vec4"),
+        "is_only_used_by_terminate_if": partial(_only_used_by_intrinsic, "terminate_if"),
+        "is_only_used_as_float": partial(_only_used_as_float, opcodes, False),
+        "is_only_used_as_float_nsz": partial(_only_used_as_float, opcodes, True),
+        "r300_is_only_used_as_float": partial(_r300_only_used_as_float, opcodes),
+        "only_lower_8_bits_used": partial(only_lower, 8),
+        "only_lower_16_bits_used": partial(only_lower, 16),
+        "xz_components_unused": lambda value: not _components_read(value) & {0, 2},
+        "no_signed_wrap": lambda value: bool(value.flags & NO_SIGNED_WRAP),
+        "no_unsigned_wrap": lambda value: bool(value.flags & NO_UNSIGNED_WRAP),
+    }
+
+
+def _is_fmul(value: Instruction) -> bool:
+    while _is_alu(value, "fneg"):
+        value = value.sources[0].value
+    return _is_alu(value, "fmul", "fmulz", "fmul_rtz")
+
+
+def _is_fsign(value: Instruction) -> bool:
+    return _is_alu(value.sources[0].value if _is_alu(value, "fneg") else value, "fsign")
+
+
+def _float_at(value: Instruction, component: int) -> float | None:
+    is_float = value.kind is CONSTANT and value.bits in FLOAT_SIZES
+    return as_float(value.values[component], value.bits) if is_float else None
+
+
+def _component_is_zero(index: int, source: Source, swizzle: Swizzle) -> bool:
+    return index < len(swizzle) and _float_at(*resolved(source.value, swizzle[index])) == 0
+
+
+def _other_operand(value: Instruction | None, name: str, constant: float) -> Instruction | None:
+    if value and _is_alu(value, name):
+        for index, source in enumerate(value.sources):
+            number = _float_at(source.value, source.swizzle[0])
+            if number is not None and len(set(source.swizzle)) == 1 and abs(number - constant) < 1e-5:
+                return value.sources[1 - index].value
+    return None
+
+
+def _is_reduced_angle(value: Instruction) -> bool:
+    fraction = _other_operand(_other_operand(value, "fadd", -3.141592), "fmul", 6.283185)
+    return fraction is not None and _is_alu(fraction, "ffract")
+
+
+def source_tests(opcodes: Opcodes) -> dict[str, SourceTest]:
+    def takes_output_modifier(value: Instruction) -> bool:
+        return len(value.uses) == 1 and _result_type(opcodes, value) == "float"
+
+    def of_value(test: InstructionTest) -> SourceTest:
+        return lambda source, swizzle: test(source.value)
+
+    value_tests: dict[str, InstructionTest] = {
+        "is_not_const": lambda value: value.kind is not CONSTANT,
+        "is_fmul": _is_fmul,
+        "is_not_fmul": lambda value: not _is_fmul(value),
+        "is_not_const_and_not_fsign": lambda value: value.kind is not CONSTANT and not _is_fsign(value),
+        "is_created_as_float": lambda value: _result_type(opcodes, value) == "float",
+        "can_add_output_modifier": takes_output_modifier,
+        "cannot_add_output_modifier": lambda value: not takes_output_modifier(value),
+        "is_undef": lambda value: value.kind is Kind.UNDEFINED,
+        "is_ubo_or_input": lambda value: value.opcode in ("load_ubo_vec4", "load_input", "load_interpolated_input"),
+        "needs_vs_trig_input_fixup": lambda value: not _is_reduced_angle(value),
+    }
+    return {
+        **{name: of_value(test) for name, test in value_tests.items()},
+        **{f"{axis}_is_zero": partial(_component_is_zero, index) for index, axis in enumerate("xyzw")},
+        "has_multiple_uses": lambda source, swizzle: len(source.user.uses) > 1,
+    }

@@ -1,0 +1,1 @@
+"""How a Mesa tree's C stands to our model of it."""

@@ -1,0 +1,149 @@
+"""How a tree's opcodes and condition functions stand to our model of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from enum import Enum
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from nirverify.audit import fingerprints
+from nirverify.audit.definitions import read_opcodes
+from nirverify.audit.fault_domains import REACHES
+from nirverify.audit.features import era_of
+from nirverify.audit.functions import CFunction, functions
+from nirverify.audit.source import CONDITIONS, FOLDER, OPCODES, R300_CONDITIONS, Source
+from nirverify.c.syntax import tokens
+from nirverify.semantics.audited import AuditedOpcode
+from nirverify.semantics.conditions import R300_OBSERVERS, expression_conditions, variable_conditions
+from nirverify.semantics.dialect import Dialect, Version
+from nirverify.semantics.opcode import Opcode
+from nirverify.semantics.opcodes import C_FAULTS, native_opcodes, opcodes_of
+from nirverify.semantics.opcodes.registry import DEFINITIONS
+from nirverify.semantics.tree_opcodes import PLACEHOLDER, obstacle, signature, tree_opcode
+
+if TYPE_CHECKING:
+    from nirverify.audit.compare import Difference
+
+
+class Status(str, Enum):
+    PROVED = "proved"
+    TESTED = "tested"  # no input that tells them apart was found, and no proof either
+    CONFINED = "confined"  # a listed fault, and proved equal on the inputs that it cannot touch
+    FAULT = "fault"  # a listed fault of Mesa's C
+    PLACEHOLDER = "placeholder"  # the tree gives no meaning, and we have none for its era
+    DIFFERS = "differs"
+    NEW = "new"
+    UNREAD = "unread"
+
+
+ALARMS = (Status.DIFFERS, Status.NEW, Status.UNREAD)
+
+
+@dataclass(frozen=True)
+class Finding:
+    definition: AuditedOpcode  # `modelled_as` is set where our meaning stays
+    status: Status
+    note: str = ""
+    difference: Difference | None = None
+
+
+def _properties(opcode: Opcode, with_controls: bool) -> object:
+    return opcode.output, opcode.inputs, opcode.meaning, opcode.commutative, with_controls and opcode.controls
+
+
+class Audit:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.definitions = read_opcodes(source.root / OPCODES)
+        self.era = era_of(source, self.definitions)
+        self._says_poison = any("poison" in (definition.expression or "") for definition in self.definitions)
+
+    @cached_property
+    def helpers(self) -> dict[str, CFunction]:
+        """The folder's own functions, which stand between its includes and the templated part."""
+        return functions(self.source.texts.get(FOLDER, "").partition("#include")[2].partition("\n%")[0])
+
+    def changed_helpers(self, definition: AuditedOpcode) -> dict[str, str]:
+        """The fingerprints of the functions that it calls and that are not those we model."""
+        called = [name for name in tokens(definition.expression or "") if name in self.helpers]
+        digests = {name: fingerprints.of_function(name, self.helpers) for name in called}
+        return {name: digest for name, digest in digests.items() if not fingerprints.recorded(name, digest, self.era)}
+
+    def model_of(self, definition: AuditedOpcode) -> tuple[Version, Opcode] | None:
+        """Our opcode of that name and signature, from the tree's release or else from any."""
+        history = DEFINITIONS.get(definition.name, [])
+        for release in (self.era.version, *[max(entry.since, (19, 0)) for entry in history], (18, 3)):
+            model = opcodes_of(Dialect.of(release)).get(definition.name)
+            if model and model.meaning and (model.output, model.inputs) == signature(definition):
+                return release, model
+        return None
+
+    def examine(self, definition: AuditedOpcode, seconds: float, trust_record: bool) -> Finding:
+        name = definition.name
+        for helper in self.changed_helpers(definition):
+            note = f"it calls {helper}, which is not the function that we model"
+            return Finding(replace(definition, expression=None), Status.UNREAD, note)
+        release, model = self.model_of(definition) or (None, None)
+        kept = replace(definition, modelled_as=release)
+        record = model and fingerprints.recorded(name, fingerprints.of_opcode(definition), self.era)
+        if record and trust_record:
+            return Finding(kept, Status(record))
+        if why := obstacle(definition):
+            # An opcode that is new in this very release may still be a stub in a -devel tree.
+            settled = model and name in native_opcodes(self.era) and DEFINITIONS[name][0].since < self.era.version
+            expected = why == PLACEHOLDER and not settled
+            return Finding(replace(definition, expression=None), Status.PLACEHOLDER if expected else Status.UNREAD, why)
+        if model is None:
+            return Finding(definition, Status.NEW, "we model no opcode of this name and these types")
+        from nirverify.audit.compare import compare  # loads the solvers
+
+        written = tree_opcode(definition)
+        outcome = compare(model, written, self.era, self._says_poison, seconds)
+        if outcome is True:
+            return Finding(kept, Status.PROVED)
+        if outcome is False:
+            return Finding(kept if record else definition, Status.TESTED)
+        if record == Status.FAULT:
+            reach = REACHES.get(name)
+            if reach and compare(model, written, self.era, self._says_poison, seconds, reach) is True:
+                return Finding(kept, Status.CONFINED, f"proved, except {reach.description}: {C_FAULTS[name]}", outcome)
+            return Finding(kept, Status.FAULT, C_FAULTS[name], outcome)
+        return Finding(definition, Status.DIFFERS, "", outcome)
+
+    @cached_property
+    def conditions(self) -> dict[str, str | None]:
+        """The fingerprint of each condition that speaks of values; None where the tree has no such function.
+
+        Those whose files the checkout lacks are left out.
+        """
+        texts = self.source.texts
+        defined = functions("\n".join(texts.get(path, "") for path in (CONDITIONS, *R300_CONDITIONS)))
+        names = [name for name, c in variable_conditions(self.era).items() if c.premise or c.undefined]
+        names += [name for name, c in expression_conditions(self.era).items() if c.premise or c.observed]
+        return {
+            name: fingerprints.of_function(name, defined) if name in defined else None
+            for name in sorted(names)
+            if name in defined or texts.keys() >= set(R300_CONDITIONS if name in R300_OBSERVERS else [CONDITIONS])
+        }
+
+    def stale_conditions(self) -> list[str]:
+        """A name that the tree lacks is stale too, since a driver may define it in its own way."""
+        return [
+            name for name, digest in self.conditions.items() if not fingerprints.recorded(name, digest or "", self.era)
+        ]
+
+    def changed_conditions(self) -> list[str]:
+        return [name for name in self.stale_conditions() if self.conditions[name]]
+
+    def departures(self, seconds: float) -> Iterator[AuditedOpcode]:
+        """The definitions that the era's own opcodes do not already stand for."""
+        ours = opcodes_of(self.era)
+        for written in self.definitions:
+            definition = self.examine(written, seconds, trust_record=True).definition
+            with_controls = definition.controls is not None
+            if definition.name not in native_opcodes(self.era) or (
+                _properties(tree_opcode(definition), with_controls) != _properties(ours[definition.name], with_controls)
+            ):
+                yield definition

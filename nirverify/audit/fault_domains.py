@@ -1,0 +1,69 @@
+"""The inputs to which a listed fault of Mesa's C is confined. The audit proves the opcode on all the others.
+
+A fault that spoils an opcode's ordinary use has no entry: a proof of what is left would say nothing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from nirverify.semantics.opcode import Component
+from nirverify.semantics.opcodes import words
+from nirverify.terms import Term, bv, fp, logic
+
+
+class Use(NamedTuple):
+    """An opcode on symbolic sources."""
+
+    name: str
+    size: int
+    rtz: frozenset[int]
+    sources: list[list[Term]]
+    result: Component  # the model's
+
+
+class Reach(NamedTuple):
+    description: str
+    holds: Callable[[Use], Term]
+
+
+def _at(size: int) -> Reach:
+    return Reach(f"at {size} bit{'s' * (size > 1)}", lambda use: logic.truth(use.size == size))
+
+
+def _narrow_overflow(use: Use) -> Term:
+    signed = use.name.startswith("i")
+    a, b = (bv.resize(x, use.size + 1, signed) for (x,) in use.sources)
+    exact = a - b if "sub" in use.name else a + b
+    return logic.truth(use.size < 32) & logic.ne(exact, bv.resize(bv.resize(exact, use.size), use.size + 1, signed))
+
+
+def _any_nan(parts: list[Term]) -> Term:
+    return logic.any_of(fp.is_nan(fp.from_bits(x)) for x in parts)
+
+
+_REACHES = {
+    "ishl ushr urol uror shlm_ir3 shlg_ir3 shrm_ir3 shrg_ir3": _at(1),
+    "fquantize2f16 pack_unorm_2x16 fmod frem f2f16_ru f2f16_rd": _at(64),
+    "f2i1 f2u1 extract_u8 extract_i8 extract_u16 extract_i16 insert_u8 insert_u16 amul imadshl_agx imsubshl_agx": Reach(
+        "where the result is undefined", lambda use: use.result.undefined
+    ),
+    "ubitfield_extract ibitfield_extract bitfield_insert": Reach(
+        "at 64 bits and where the result is undefined", lambda use: logic.truth(use.size == 64) | use.result.undefined
+    ),
+    "fadd fsub": Reach("at 32 bits toward zero", lambda use: logic.truth(use.size == 32 and 32 in use.rtz)),
+    "iadd_sat isub_sat uadd_sat uadd_carry": Reach("on overflow below 32 bits", _narrow_overflow),
+    "udot_4x8_uadd_sat": Reach("where the accumulator's top bit is set", lambda use: bv.slt(use.sources[2][0], 0)),
+    "pack_uvec4_to_uint": Reach(
+        "where a component is above 255", lambda use: logic.any_of(bv.ult(255, x) for x in use.sources[0])
+    ),
+    "fisnormal": Reach(
+        "on an fp16 denormal",
+        lambda use: logic.truth(use.size == 16) & fp.is_subnormal(fp.from_bits(use.sources[0][0])),
+    ),
+    "cube_amd": Reach("on NaN", lambda use: _any_nan(use.sources[0])),
+    "pack_2x16_to_unorm_2x8_v3d": Reach("on NaN", lambda use: _any_nan(words.split(use.sources[0][0], 16))),
+    "extr_agx": Reach("at a count of 32 or more", lambda use: bv.ule(32, use.sources[3][0])),
+}
+REACHES = {name: reach for names, reach in _REACHES.items() for name in names.split()}

@@ -1,0 +1,66 @@
+"""Short hashes of the definitions that were audited before, kept in fingerprints.txt.
+
+A line is a kind, a name, a hash, and the eras in which our model holds: `+FEATURE`, `-FEATURE`, `<26.1`, `>=26.1`.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+
+from nirverify.audit.functions import CFunction, reachable
+from nirverify.c.syntax import tokens
+from nirverify.semantics.dialect import Dialect, Feature, TreeOpcode
+
+RECORD = Path(__file__).with_name("fingerprints.txt")
+
+# Mesa renames its accessors often, and means the same.
+_SPELLINGS = {
+    "state -> range_ht": "ht",
+    "nir_src_use_instr": "nir_src_parent_instr",
+    "UNREACHABLE": "unreachable",
+}
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+def of_opcode(opcode: TreeOpcode) -> str:
+    types = (opcode.output_type, opcode.output_size, *opcode.input_types, *opcode.input_sizes)
+    return _digest(" ".join([*map(str, types), *tokens(opcode.expression or "")]))
+
+
+def of_function(name: str, defined: Mapping[str, CFunction]) -> str:
+    """Covers all that it calls in the same files."""
+    words = [*defined[name].body]
+    for callee in reachable(defined[name].body, defined):
+        words += [callee, *defined[callee].parameters, *defined[callee].body]
+    text = " ".join(words)
+    for spelling, plain in _SPELLINGS.items():
+        text = text.replace(spelling, plain)
+    return _digest(text)
+
+
+@cache
+def _record() -> Mapping[tuple[str, str], list[tuple[str, list[str]]]]:
+    entries = defaultdict(list)
+    for line in RECORD.read_text().splitlines():
+        kind, name, digest, *eras = line.split()
+        entries[name, digest].append((kind, eras))
+    return dict(entries)
+
+
+def _is_in(dialect: Dialect, era: str) -> bool:
+    if era[0] in "+-":
+        return dialect.has(Feature[era[1:]]) == (era[0] == "+")
+    return (dialect.version < Dialect.parse(era.lstrip("<>=")).version) == (era[0] == "<")
+
+
+def recorded(name: str, digest: str, dialect: Dialect) -> str | None:
+    """The kind of the line that vouches for this definition in this era."""
+    entries = _record().get((name, digest), ())
+    return next((kind for kind, eras in entries if all(_is_in(dialect, era) for era in eras)), None)

@@ -1,0 +1,91 @@
+"""The functions that a C file defines, as tokens, so that layout and comments do not count."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from nirverify.c.syntax import tokens, without_comments
+
+_DEFINE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(?:\(([^)\n]*)\))?(.*)", re.MULTILINE)
+_DIRECTIVE = re.compile(r"^[ \t]*#(.*)", re.MULTILINE)
+_CLOSERS = {"(": ")", "{": "}"}
+_MOST_TOKENS = 1_000_000
+_MOST_NESTING = 8
+
+
+class CFunction(NamedTuple):
+    parameters: list[str]
+    body: list[str]
+
+
+def _closing(words: list[str], start: int) -> int:
+    depth = 0
+    for index in range(start, len(words)):
+        depth += (words[index] == words[start]) - (words[index] == _CLOSERS[words[start]])
+        if not depth:
+            return index
+    return len(words)
+
+
+def _arguments(words: list[str]) -> list[list[str]]:
+    arguments: list[list[str]] = [[]]
+    depth = 0
+    for word in words:
+        depth += (word == "(") - (word == ")")
+        if word == "," and not depth:
+            arguments.append([])
+        else:
+            arguments[-1].append(word)
+    return arguments
+
+
+def _expanded(words: list[str], macros: Mapping[str, CFunction]) -> Iterator[str]:
+    """One round of expanding the macros that take arguments."""
+    index = 0
+    while index < len(words):
+        macro = macros.get(words[index]) if words[index + 1 : index + 2] == ["("] else None
+        if macro is None:
+            yield words[index]
+        else:
+            end = _closing(words, index + 1)
+            values = dict(zip(macro.parameters, _arguments(words[index + 2 : end]), strict=False))
+            text = " ".join(part for word in macro.body for part in values.get(word, [word]))
+            yield from text.replace(" ## ", "").split()
+            index = end
+        index += 1
+
+
+def functions(text: str) -> dict[str, CFunction]:
+    """A macro without arguments counts as a function, and two definitions of one name as one that has both bodies."""
+    text = without_comments(text)
+    macros, found = {}, {}
+    for name, parameters, body in (match.groups() for match in _DEFINE.finditer(text)):
+        if parameters is None:
+            found[name] = CFunction([], tokens(body))
+        else:
+            macros[name] = CFunction(re.findall(r"\w+", parameters), tokens(body))
+    words = tokens(_DIRECTIVE.sub(lambda match: "" if "define" in match[1] else match[1] + ";", text))
+    for _ in range(_MOST_NESTING):
+        if not macros.keys().isdisjoint(words):
+            words = [word for word, _ in zip(_expanded(words, macros), range(_MOST_TOKENS), strict=False)]
+    index = 0
+    while index < len(words):
+        if words[index] == "(":
+            name, end = words[index - 1], _closing(words, index)
+            if words[end + 1 : end + 2] == ["{"]:
+                names = [part[-1] for part in _arguments(words[index + 1 : end]) if part]
+                index, end = end + 1, _closing(words, end + 1)
+                found[name] = CFunction(names, (found[name].body if name in found else []) + words[index:end])
+            index = end
+        index += 1
+    return found
+
+
+def reachable(words: list[str], defined: Mapping[str, CFunction]) -> list[str]:
+    """The functions that these tokens name, and those that they name in turn."""
+    names = list(dict.fromkeys(word for word in words if word in defined))
+    for name in names:
+        names += [word for word in dict.fromkeys(defined[name].body) if word in defined and word not in names]
+    return names

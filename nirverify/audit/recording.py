@@ -1,0 +1,49 @@
+"""The lines of fingerprints.txt that a tree's definitions lack."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from nirverify.audit import fingerprints
+from nirverify.audit.checkout import Audit, Status
+from nirverify.semantics.audited import AuditedOpcode
+from nirverify.semantics.dialect import Dialect, Feature
+from nirverify.semantics.machine import Machine
+from nirverify.semantics.opcode import Opcode
+from nirverify.semantics.opcodes import C_FAULTS
+from nirverify.semantics.tree_opcodes import sizes_of, symbolic_result
+from nirverify.terms import logic
+
+
+@dataclass(frozen=True)
+class _Watched(Dialect):
+    asked: set[Feature] = field(default_factory=set, compare=False)
+
+    def has(self, feature: Feature) -> bool:
+        self.asked.add(feature)
+        return super().has(feature)
+
+
+def eras_like(model: Opcode, dialect: Dialect) -> list[str]:
+    """The features that the model's meaning turns on, as the dialect has them."""
+    watched = _Watched(dialect.version, dialect.features)
+    for size in sizes_of(model):
+        if symbolic_result(model, Machine(watched, None), size)[0].undefined is not logic.FALSE:
+            watched.has(Feature.RANGE_BEFORE_TRUNCATION)  # which came with `poison`, and so with a stricter comparison
+    return sorted("-+"[dialect.has(feature)] + feature.name for feature in watched.asked)
+
+
+def unrecorded(audit: Audit, definitions: Iterable[AuditedOpcode], seconds: float) -> Iterator[str]:
+    """Only `proved` lines need no review: the C behind the others has to be read first."""
+    helpers: dict[str, str] = {}
+    for definition in definitions:
+        helpers |= audit.changed_helpers(definition)
+        name, digest, found = definition.name, fingerprints.of_opcode(definition), audit.model_of(definition)
+        if found and not fingerprints.recorded(name, digest, audit.era):
+            status = audit.examine(definition, seconds, trust_record=False).status
+            status = Status.FAULT if status == Status.DIFFERS and name in C_FAULTS else status
+            if status in (Status.PROVED, Status.TESTED, Status.FAULT):
+                yield " ".join([status.value, name, digest, *eras_like(found[1], audit.era)])
+    yield from (f"helper {name} {digest}" for name, digest in helpers.items())
+    yield from (f"condition {name} {audit.conditions[name]}" for name in audit.changed_conditions())

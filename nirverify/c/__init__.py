@@ -1,0 +1,1 @@
+"""An interpreter that reads C as terms."""

@@ -1,0 +1,1 @@
+"""The C tables that Mesa's matcher reads."""

@@ -1,0 +1,90 @@
+"""Which driver options, and which float mode, make rules' conditions true."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from nirverify.c.options import can_hold
+from nirverify.ir.controls import float_mode
+from nirverify.ir.shader import Shader
+from nirverify.rules.tree import Rule
+from nirverify.semantics.dialect import Dialect
+from nirverify.semantics.machine import FLUSHES, TOWARD_ZERO
+from nirverify.terms import Term, bv, core, logic
+from nirverify.terms.evaluate import evaluate
+
+_CONTROL_BITS = 21
+
+
+class Driver(NamedTuple):
+    values: dict[str, int]  # by their names in C
+
+    def __str__(self) -> str:
+        shown = [
+            name if value == 1 else f"{name} = {value:{'#x' if value > 255 else 'd'}}"
+            for name, value in sorted(self.values.items())
+            if value or not name.startswith("options->")
+        ]
+        unset = any(not value and name.startswith("options->") for name, value in self.values.items())
+        if not shown:
+            return "with no option set" if unset else "whatever the options"
+        return f"with {', '.join(shown)}" + " and no other option" * unset
+
+    def enables(self, guard: Term) -> bool:
+        """Whatever we do not name is 0."""
+        return bool(evaluate(guard, {x: self.values.get(x.value, 0) for x in _variables(guard)}))
+
+    def shader(self, dialect: Dialect) -> Shader:
+        """An empty one, in our float mode."""
+        wanted = [name for mode in (*FLUSHES.values(), *TOWARD_ZERO.values()) if self.values.get(name := mode.value)]
+        return _shader(dialect, sum(_control_bits(dialect)[name] for name in wanted))
+
+
+def _shader(dialect: Dialect, controls: int) -> Shader:
+    return Shader(dialect, info={"float_controls_execution_mode": hex(controls)})
+
+
+@lru_cache(maxsize=8)
+def _control_bits(dialect: Dialect) -> dict[str, int]:
+    bits = {}
+    for bit in range(_CONTROL_BITS):
+        mode = float_mode(_shader(dialect, 1 << bit))
+        for variable in (*map(FLUSHES.__getitem__, mode.flush), *map(TOWARD_ZERO.__getitem__, mode.rtz)):
+            bits[variable.value] = 1 << bit
+    return bits
+
+
+def guard_of(rule: Rule) -> Term:
+    if rule.condition is None:
+        return logic.TRUE
+    from nirverify.semantics.guards import read_guard  # loads the C parser
+
+    return read_guard(rule.condition, rule.dialect).formula
+
+
+_variables = lru_cache(maxsize=1 << 12)(core.variables)
+is_possible = lru_cache(maxsize=1 << 14)(can_hold)
+
+
+@lru_cache(maxsize=1 << 12)
+def driver_for(formula: Term) -> Driver | None:
+    """Sets as little as it can. None where it finds no values."""
+    values = {}
+    for variable in sorted(core.variables(formula), key=lambda variable: variable.value):
+        for value in _values_to_try(variable, formula):
+            if is_possible(rest := core.substitute(formula, {variable: value})):
+                formula, values[variable.value] = rest, int(value.value)
+                break
+        else:
+            return None
+    return Driver(values) if formula is logic.TRUE else None
+
+
+def _values_to_try(variable: Term, formula: Term) -> list[Term]:
+    if not variable.width:
+        return [logic.FALSE, logic.TRUE]
+    named = [term.value for term in core.walk(formula) if term.is_const and term.width]
+    masks = [a | b for a in named for b in named]
+    numbers = [0, 1, *sorted(value + step for value in named for step in (0, 1, -1)), *sorted(masks), -1]
+    return [bv.const(number, variable.width) for number in dict.fromkeys(numbers)]

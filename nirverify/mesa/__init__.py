@@ -1,1 +1,0 @@
-"""The audit of a tree's C definitions; the C tables."""

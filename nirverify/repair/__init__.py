@@ -1,0 +1,1 @@
+"""Marks, guards and the edits that apply them."""

@@ -1,0 +1,313 @@
+"""The search for the weakest guard that makes a failing rule hold.
+
+Conditions on variables are found by counterexamples: the weakest set that excludes all those seen so far is tested,
+and then proved, and either step may add another.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from itertools import combinations
+from typing import NamedTuple
+
+from nirverify.checker.counterexample import mode_of
+from nirverify.checker.judge import ONLY_WHEN_UNDEFINED, judge
+from nirverify.checker.results import Judgement, Verdict
+from nirverify.errors import InputError, InternalError
+from nirverify.prover.built import subtrees
+from nirverify.prover.obligation import Obligation
+from nirverify.prover.sides import Sides
+from nirverify.repair import candidates
+from nirverify.repair.variants import reread, variant
+from nirverify.rules.marks import expressions, grants
+from nirverify.rules.shapes import shape_of
+from nirverify.rules.signatures import signatures_of
+from nirverify.rules.text import rule_text
+from nirverify.rules.tree import Expression, Node, Rule, Sizes, Variable, nodes
+from nirverify.semantics.condition import Operand
+from nirverify.semantics.conditions import variable_conditions
+from nirverify.semantics.dialect import Dialect, Feature
+from nirverify.semantics.guards import read_guard
+from nirverify.semantics.machine import FloatMode, Machine
+from nirverify.smt.ladder import satisfy
+from nirverify.smt.query import Model
+from nirverify.terms import Term, bv, core, logic
+from nirverify.terms.evaluate import evaluate
+
+_MOST_CONDITIONS = 3
+_MOST_ROUNDS = 16
+_MOST_NODES = 200
+_PER_CONDITION = 10  # against a condition's place in the vocabulary
+_USUAL_BITS = 32
+
+
+class _Refutation(NamedTuple):
+    sides: Sides
+    model: Model
+
+
+class _Undecided(Exception):
+    """Ends the search, since what it would find next may not be the weakest."""
+
+
+class _Atom(NamedTuple):
+    """One condition on one occurrence of a variable."""
+
+    cost: int
+    node: Variable
+    position: int  # among the nodes of the search
+    base_type: str
+    condition: str
+    constant: bool
+
+
+def weakest_guard(finding: tuple[Rule, Judgement], seconds: float) -> str | None:
+    """The text of the guarded rule. It was judged as it is written, and can match."""
+    rule, judgement = finding
+    if shape_of(rule).overread or sum(1 for _ in nodes(rule.search)) > _MOST_NODES:
+        return None
+    try:
+        for candidate in _candidates(rule, judgement, seconds):
+            verdict = judge(reread(candidate), seconds).verdict
+            if verdict is not Verdict.DEAD:
+                return rule_text(candidate) if verdict.passes else None
+    except (_Undecided, InputError, InternalError):  # no advice is better than doubtful advice
+        pass
+    return None
+
+
+def _candidates(rule: Rule, judgement: Judgement, seconds: float) -> Iterator[Rule]:
+    if ONLY_WHEN_UNDEFINED not in judgement.notes:  # then a size holds only because nothing is left to do at it
+        yield from _by_size(rule, judgement)
+    if read_guard(rule.condition, rule.dialect).lowering:  # the driver lacks the opcode, so it must fire on any value
+        return
+    if not rule.unbuildable:
+        yield from _by_conditions(rule, seconds)
+    usual = [sizes for sizes in rule.assignments if _USUAL_BITS in sizes]
+    if usual and not Sides(rule, usual[0], {}).computes_floats:
+        free = [number for number in _carriers(rule) if len({sizes[number] for sizes in rule.assignments}) > 1]
+        if free:
+            yield from _by_conditions(_sized(rule, dict.fromkeys(free, _USUAL_BITS)), seconds)
+
+
+def _carriers(rule: Rule) -> dict[int, Node]:
+    """For each size class that the text leaves open, the node to write a size on."""
+    signatures = signatures_of(rule.dialect)
+    variables: list[Node] = [node for node in nodes(rule.search) if isinstance(node, Variable)]
+    opcodes = [node for _, node in expressions(rule.search) if signatures[node.opcode].result_sizes is None]
+    carriers: dict[int, Node] = {}
+    for node in [*variables, *opcodes]:
+        if not rule.fixed_sizes[node.size_class]:
+            carriers.setdefault(node.size_class, node)
+    return carriers
+
+
+def _sized(rule: Rule, widths: dict[int, int]) -> Rule:
+    carriers = _carriers(rule)
+    return reread(variant(rule, {carriers[number]: {"bits": width} for number, width in widths.items()}))
+
+
+def _by_size(rule: Rule, judgement: Judgement) -> Iterator[Rule]:
+    """The usual 32 bits first, since a rule for 8 bits alone is seldom what was meant; then those that keep most."""
+    groups: dict[tuple[tuple[int, int], ...], list[Verdict]] = {}
+    for count in (1, 2):
+        for numbers in combinations(_carriers(rule), count):
+            for case in judgement.sizes:
+                if case.verdict is not Verdict.DEAD:
+                    groups.setdefault(tuple((x, case.sizes[x]) for x in numbers), []).append(case.verdict)
+    holding = [widths for widths, verdicts in groups.items() if all(verdict.passes for verdict in verdicts)]
+    holding.sort(key=lambda widths: (max(abs(width - _USUAL_BITS) for _, width in widths), -len(groups[widths])))
+    yield from (_sized(rule, dict(widths)) for widths in holding[:2])
+
+
+def _by_conditions(rule: Rule, seconds: float) -> Iterator[Rule]:
+    order = sorted(rule.assignments, key=lambda sizes: sum(abs(size - _USUAL_BITS) for size in sizes))
+    first = _refute(rule, order, seconds)
+    if first is None:
+        return
+
+    def on_opcode(node: Expression, names: list[str]) -> Iterator[Rule]:
+        """Mesa allows one condition on an opcode."""
+        candidates = (variant(rule, {node: {"conditions": (name,)}}) for name in names if not node.conditions)
+        return (candidate for candidate in candidates if _refute(candidate, order, seconds) is None)
+
+    if first.sides.computes_floats:
+        yield from on_opcode(rule.search, candidates.for_float_root(rule.dialect))
+    for _, node in expressions(rule.search):
+        yield from on_opcode(node, candidates.for_opcode(rule.dialect, node.opcode))
+    bound = None
+    with suppress(_Undecided):
+        bound = next(_bounded(rule, order, first.sides, seconds), None)
+    for named in _on_variables(rule, order, first, seconds):
+        if bound and _implies(named, bound, seconds) and not _implies(bound, named, seconds):
+            yield bound
+        yield named
+    if bound:
+        yield bound
+
+
+def _implies(rule: Rule, other: Rule, seconds: float) -> bool:
+    """Whether the other matches wherever the rule does."""
+    premises = ([Sides(x, sizes, {}, both=False).premise for x in (rule, other)] for sizes in rule.assignments)
+    return all(satisfy(ours & ~theirs, seconds).status == "unsat" for ours, theirs in premises)
+
+
+def _refute(rule: Rule, order: Sequence[Sizes], seconds: float) -> _Refutation | None:
+    """None if the rule holds bit for bit. Every size is tested before any is given to a solver."""
+    claims: dict[Sizes, Obligation] = {}
+    for only_test in (True, False):
+        for sizes in order:
+            claim = claims[sizes] = claims.get(sizes) or Obligation(Sides(rule, sizes, grants(rule, sizes)))
+            answer = claim.decide(seconds, only_test)
+            if answer.status == "sat":
+                return _Refutation(claim.sides, answer.model)
+            if answer.status == "unknown" and not only_test:
+                raise _Undecided
+    return None
+
+
+def _premise(name: str, machine: Machine, operand: Operand) -> Term:
+    premise = variable_conditions(machine.dialect)[name].premise
+    return premise(machine, operand) if premise else logic.TRUE
+
+
+@lru_cache(maxsize=1 << 14)
+def _admits(dialect: Dialect, name: str, operand: Operand, mode: FloatMode) -> bool:
+    return bool(evaluate(_premise(name, Machine(dialect, mode), operand), {}))
+
+
+@lru_cache(maxsize=1024)
+def _may_replace(dialect: Dialect, old: str, new: str, base_type: str, seconds: float) -> bool:
+    """A variable has one condition, so the new one must say all that the old one did."""
+    known = variable_conditions(dialect).get(old)
+    if old == new or known is None or known.premise is None or known.never_constant:
+        return False
+    machine, operand = Machine(dialect), Operand([bv.var("x", _USUAL_BITS)], base_type, True)
+    weaker = _premise(old, machine, operand)
+    return weaker is not logic.TRUE and satisfy(_premise(new, machine, operand) & ~weaker, seconds).status == "unsat"
+
+
+def _atoms(rule: Rule, sides: Sides, seconds: float) -> list[_Atom]:
+    dialect = rule.dialect
+    of_constants = {name for name, condition in variable_conditions(dialect).items() if condition.constants_only}
+    position = {node: index for index, node in enumerate(nodes(rule.search))}
+    occurrences: dict[str, list[tuple[Variable, str]]] = {}
+    for part in sorted(subtrees(sides.search), key=lambda part: position[part.node]):
+        if isinstance(part.node, Variable):
+            occurrences.setdefault(part.node.name, []).append((part.node, part.read_as))
+    everywhere = [node for side in (rule.search, rule.replace) for _, node in expressions(side)]
+    counts = [node.sources[index] for node in everywhere for index in candidates.COUNT_SOURCES.get(node.opcode, ())]
+    counting = {node.name for node in counts if isinstance(node, Variable)}
+    atoms = []
+    for found in occurrences.values():
+        tested = found if dialect.has(Feature.EVERY_OCCURRENCE) else found[:1]
+        node, base_type = max(tested, key=lambda x: (x[0].condition is not None, x[1] == "float"))
+        constant = any(x.constant or x.condition in of_constants for x, _ in tested)
+        names = candidates.for_variable(dialect, base_type, constant, node.name in counting)
+        for cost, name in enumerate(names, _PER_CONDITION):
+            if node.condition is None or _may_replace(dialect, node.condition, name, base_type, seconds):
+                pins = name in of_constants and not constant
+                atoms.append(
+                    _Atom(cost + pins * _PER_CONDITION, node, position[node], base_type, name, constant or pins)
+                )
+    return sorted(atoms, key=lambda atom: atom.cost)
+
+
+def _excluders(atoms: list[_Atom], sides: Sides, model: Model) -> list[_Atom]:
+    parts = {part.node: part for part in subtrees(sides.search)}
+    lanes = [parts[node].lanes if isinstance(node, Variable) else [] for node in nodes(sides.rule.search)]
+    values = [tuple(bv.const(evaluate(x, model), x.width) for x in terms) for terms in lanes]
+    dialect, mode = sides.rule.dialect, mode_of(model)
+    return [
+        atom
+        for atom in atoms
+        if not _admits(dialect, atom.condition, Operand(values[atom.position], atom.base_type, atom.constant), mode)
+    ]
+
+
+def _covers(needs: list[list[_Atom]], chosen: tuple[_Atom, ...] = ()) -> Iterator[tuple[_Atom, ...]]:
+    """Sets of conditions, on distinct variables, with one from each list."""
+    unmet = [need for need in needs if not any(atom in need for atom in chosen)]
+    if not unmet:
+        yield chosen
+    elif len(chosen) < _MOST_CONDITIONS:
+        for atom in min(unmet, key=len):
+            if all(atom.node is not other.node for other in chosen):
+                yield from _covers(unmet, (*chosen, atom))
+
+
+def _pins(rule: Rule, sizes: Sizes, name: str, seconds: float) -> bool:
+    """Whether all the values left to a constant act as one, like shift counts whose low bits are zero."""
+    if not any(isinstance(node, Variable) and node.name == name for node in nodes(rule.replace)):
+        return False
+    sides = Sides(rule, sizes, {}, both=False)
+    other = {x: bv.var(f"other {x.value}", x.width) for x in sides.inputs[name] if x.op == "var"}
+    differs = logic.any_of(logic.ne(x, core.substitute(x, other)) for x in sides.search.lanes)
+    return satisfy(sides.premise & core.substitute(sides.premise, other) & differs, seconds).status == "unsat"
+
+
+def _on_variables(rule: Rule, order: Sequence[Sizes], first: _Refutation, seconds: float) -> Iterator[Rule]:
+    atoms = _atoms(rule, first.sides, seconds)
+    variables = [node for node in nodes(rule.search) if isinstance(node, Variable)]
+    varying = {node.name for node in variables} - {node.name for node in variables if node.constant}
+    needs: list[list[_Atom]] = []
+    tried: set[frozenset[_Atom]] = set()
+
+    def is_useful(cover: tuple[_Atom, ...]) -> bool:
+        """Constant folding leaves nothing for a rule to match whose variables are all constants."""
+        pinned = {atom.node.name for atom in cover if atom.constant} & varying
+        return frozenset(cover) not in tried and not (pinned and pinned == varying)
+
+    refutation: _Refutation | None = first
+    for _ in range(_MOST_ROUNDS):
+        if refutation is not None:
+            needs.append(_excluders(atoms, refutation.sides, refutation.model))
+        cover = min(filter(is_useful, _covers(needs)), key=lambda atoms: sum(x.cost for x in atoms), default=None)
+        if cover is None:
+            return
+        tried.add(frozenset(cover))
+        fields = {
+            x.node: {"condition": x.condition, "constant": x.node.constant or (x.constant and x.node.name in varying)}
+            for x in cover
+        }
+        candidate = variant(rule, fields)  # type: ignore[arg-type]
+        refutation = _refute(candidate, order, seconds)
+        if refutation is None and not any(
+            _pins(candidate, order[0], x.node.name, seconds) for x in cover if x.constant
+        ):
+            yield candidate
+
+
+def _bounded(rule: Rule, order: Sequence[Sizes], sides: Sides, seconds: float) -> Iterator[Rule]:
+    """An upper bound on an integer constant, in a `when`."""
+    if rule.when is not None or not candidates.has_when(rule.dialect):
+        return
+    variables = [(x.node, x.read_as) for x in subtrees(sides.search) if isinstance(x.node, Variable)]
+    unsuited = {node.name for node, kind in variables if kind in ("float", "bool") or node.constant_type}
+    constants = {node.name for node, _ in variables if node.constant}
+    varied = [node for node, _ in variables if len({sizes[node.size_class] for sizes in order}) > 1]
+    widths = {
+        f"{node.name}{'_def' * (node.name in constants)}->bit_size": min(sizes[node.size_class] for sizes in order)
+        for node in varied
+    }
+    for node in {node.name: node for node, _ in variables if node.constant and node.name not in unsuited}.values():
+        typed = variant(rule, {node: {"constant_type": "uint"}})
+        yield from _below(typed, node.name, widths, order, seconds)
+
+
+def _below(rule: Rule, name: str, widths: dict[str, int], order: Sequence[Sizes], seconds: float) -> Iterator[Rule]:
+    """With the largest bound that is proved. `widths` are the bit sizes that vary, in C, each with its least value."""
+
+    def fails(bound: object) -> bool:
+        return _refute(replace(rule, when=f"{name} < {bound}"), order, seconds) is not None
+
+    too_large = next((1 << power for power in range(1, _USUAL_BITS + 1) if fails(1 << power)), None)
+    if too_large == 2:  # one value is a rule of its own, not a range
+        return
+    largest = 1 << _USUAL_BITS if too_large is None else bisect(range(too_large), False, too_large // 2, key=fails) - 1
+    for bound in (*[width for width, least in widths.items() if least >= largest and not fails(width)], largest):
+        yield replace(rule, when=f"{name} < {bound}")

@@ -1,0 +1,1 @@
+"""From a formula to an answer: testing, proof methods and solvers."""

@@ -1,0 +1,146 @@
+"""Decides a formula by climbing from the cheapest method to the dearest."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from math import inf
+from typing import NamedTuple
+
+from nirverify.errors import InternalError
+from nirverify.smt.methods import cases
+from nirverify.smt.methods.abstraction import abstraction, is_costly, is_hardware, solve_with
+from nirverify.smt.methods.enumeration import enumeration
+from nirverify.smt.methods.fixed_point import fixed_point
+from nirverify.smt.methods.integers import integers
+from nirverify.smt.methods.rings import rings
+from nirverify.smt.methods.sweeping import sweeping
+from nirverify.smt.query import Answer, Method
+from nirverify.smt.solvers import ask_solver, ask_z3
+from nirverify.terms import Term, core
+from nirverify.terms.evaluate import evaluate
+from nirverify.workers.watchdog import watchdog
+
+
+class Rung(NamedTuple):
+    name: str
+    method: Method
+    most_seconds: float
+    share: float = 0.25  # at most this much of what is left of the budget
+
+
+Runner = Callable[[Rung, Term, float], Answer]
+
+
+def normal_form(formula: Term, seconds: float) -> Answer:
+    return Answer("unknown" if not formula.is_const else "sat" if formula.value else "unsat", "normal form")
+
+
+def _climb(
+    rungs: Sequence[Rung], formula: Term, seconds: float, run: Runner = lambda rung, *query: rung.method(*query)
+) -> Answer:
+    deadline = time.process_time() + seconds
+    answer = normal_form(formula, seconds)
+    for rung in rungs:
+        if answer.status == "unknown" and (left := deadline - time.process_time()) > 0:
+            answer = run(rung, formula, min(rung.most_seconds, rung.share * left))
+    return answer
+
+
+def _test_more(formula: Term, seconds: float) -> Answer:
+    from nirverify.smt.sampling import LANES, find_model
+
+    model = find_model(formula, 32 * LANES)
+    return Answer("unknown", "testing") if model is None else Answer("sat", "testing", model)
+
+
+def _by_conditions(formula: Term, seconds: float) -> Answer:
+    """Splits again and again, as long as a case is too hard for abstraction."""
+    splits = cases.by_conditions(formula, seconds) is not None
+    last = cases.splitting(cases.by_conditions, _by_conditions) if splits else _solver
+    return _climb([Rung("abstraction", abstraction, inf), Rung("conditions", last, inf, 1)], formula, seconds)
+
+
+_solver: Method = partial(solve_with, ask_solver)
+_rings = rings(partial(_climb, [Rung("enumeration", enumeration, 0.1, 1), Rung("solver", _solver, inf, 1)]))
+_in_turn: Method = partial(
+    _climb,
+    [
+        Rung("rings", _rings, 0.2),
+        Rung("enumeration", enumeration, 0.002),
+        Rung("integers", integers, 1),
+        Rung("abstraction", abstraction, 0.1),
+        Rung("solver", _solver, inf, 1),
+    ],
+)
+
+_FIRST_TRY = Rung("solver", _solver, 0.03)
+
+# First what is quick or plainly suits the formula; then the same again with time to spare.
+LADDER = [
+    Rung("selectors", cases.splitting(cases.by_selectors, normal_form), 0.1),
+    Rung("rings", _rings, 0.3),
+    Rung("enumeration", enumeration, 0.02),
+    Rung("divisors", cases.splitting(cases.by_divisors, _in_turn), 3),
+    Rung("abstraction", abstraction, 0.8),
+    Rung("conditions", cases.splitting(cases.by_conditions, _by_conditions), 0.15),
+    Rung("solver", _solver, 0.3),
+    Rung("values", cases.splitting(partial(cases.by_values, most=2), _in_turn), 0.3),
+    Rung("integers", integers, 2),
+    Rung("testing", _test_more, inf),
+    Rung("enumeration", enumeration, 1),
+    Rung("fixed point", fixed_point, inf, 0.6),
+    Rung("parts", cases.splitting(cases.by_parts, _in_turn), 3),
+    Rung("solver", _solver, 1.5),
+    Rung("sweeping", sweeping(_in_turn), 3),
+    Rung("abstraction", abstraction, inf),
+    Rung("values", cases.splitting(cases.by_values, _in_turn), inf, 0.5),
+    Rung("shift counts", cases.splitting(cases.by_shift_counts, _in_turn), inf, 0.5),
+    Rung("enumeration", enumeration, inf, 0.3),
+    Rung("conditions", cases.splitting(cases.by_conditions, _by_conditions), inf, 0.2),
+    Rung("solver", _solver, inf, 0.7),
+    Rung("z3", partial(solve_with, ask_z3), inf, 1),
+]
+
+
+def guarded(rung: Rung, formula: Term, seconds: float) -> Answer:
+    step = f"{rung.name} {rung.most_seconds:g} {formula.rank}"
+    return watchdog.run(step, seconds, lambda: rung.method(formula, seconds), Answer("unknown", rung.name))
+
+
+def _replayed(formula: Term, answer: Answer) -> Answer:
+    if answer.status == "sat" and not evaluate(formula, answer.model):
+        raise InternalError(f"a model found by {answer.method} did not replay")
+    return answer
+
+
+@lru_cache(maxsize=512)
+def test(formula: Term) -> Answer:
+    from nirverify.smt.sampling import find_model
+
+    model = find_model(formula)
+    return _replayed(formula, Answer("unknown", "testing") if model is None else Answer("sat", "testing", model))
+
+
+@lru_cache(maxsize=4096)
+def satisfy(formula: Term, seconds: float) -> Answer:
+    """Every model is replayed on exact values."""
+    if formula.is_const:
+        return normal_form(formula, seconds)
+    # Loading NumPy takes longer than all the rest of `prove` on a simple rule.
+    if "numpy" not in sys.modules and not any(map(is_costly, core.walk(formula))):
+        answer = guarded(_FIRST_TRY, formula, _FIRST_TRY.most_seconds)
+        if answer.status == "unsat":
+            return answer
+    if (answer := test(formula)).status == "sat":
+        return answer
+    from nirverify.smt.sampling import find_model_on_other_hardware, plainer
+
+    if any(map(is_hardware, core.walk(formula))) and (model := find_model_on_other_hardware(formula)):
+        return _replayed(formula, Answer("sat", "testing", model))
+    answer = _replayed(formula, _climb(LADDER, formula, seconds, guarded))
+    return (
+        _replayed(formula, answer._replace(model=plainer(formula, answer.model))) if answer.status == "sat" else answer
+    )

@@ -1,0 +1,112 @@
+"""Proof with the costly operations uninterpreted. What holds for every such function holds for the real one."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from itertools import chain, combinations
+
+from nirverify.smt.methods.lemmas import LEMMAS
+from nirverify.smt.query import Answer, Method, Model
+from nirverify.smt.solvers import ask_solver
+from nirverify.terms import Term, bv, core, fp, logic
+from nirverify.terms.evaluate import evaluate, evaluate_all
+
+
+def is_costly(term: Term) -> bool:
+    if term.op.startswith("bv."):
+        return term.op in LEMMAS and term.width > 8 and not (term.args[1].is_const and term.op == "bv.mul")
+    return term.op in LEMMAS and (term.op == "fp.hardware" or fp.is_symmetric(term.args[0]))
+
+
+def is_hardware(term: Term) -> bool:
+    return term.op == "fp.hardware"
+
+
+def _alike(one: Term, other: Term) -> bool:
+    if one.op != other.op or one.op.startswith("bv."):
+        return one.op == other.op
+    return one.sort == other.sort and (one.args[0] is other.args[0] or is_hardware(one))
+
+
+class _Abstraction:
+    def __init__(self, formula: Term, chosen: Callable[[Term], bool]) -> None:
+        self._chosen = chosen
+        self.stand_ins: dict[Term, Term] = {}
+        self.formula = logic.TRUE
+        self.assume([formula])
+
+    def assume(self, facts: list[Term]) -> None:
+        for term in core.walk(*facts):
+            if self._chosen(term) and term not in self.stand_ins:
+                bits = bv.var(f"abstract {len(self.stand_ins)}", term.width)
+                self.stand_ins[term] = bits if term.sort.kind == "bv" else fp.from_bits(bits, term.sort)
+        self.formula &= core.substitute(logic.all_of(facts), self.stand_ins)
+
+    def single_lemmas(self) -> dict[tuple[str, int], list[Term]]:
+        """By kind: where one lemma is needed, its like for the other operations usually is too."""
+        kinds: dict[tuple[str, int], list[Term]] = {}
+        for call in self.stand_ins:
+            for index, lemma in enumerate(_lemmas_of(call)):
+                kinds.setdefault((call.op, index), []).append(lemma)
+        return kinds
+
+    def pair_lemmas(self) -> list[Term]:
+        return [x for pair in combinations(self.stand_ins, 2) if _alike(*pair) for x in _lemmas_of(*pair)]
+
+
+@lru_cache(maxsize=1024)
+def _lemmas_of(*calls: Term) -> list[Term]:
+    single, pair = LEMMAS[calls[0].op]
+    return list(pair(*calls) if len(calls) > 1 else single(calls[0], *calls[0].args))
+
+
+def abstracted(formula: Term, chosen: Callable[[Term], bool]) -> tuple[Term, dict[Term, Term]]:
+    """The formula with all lemmas, each chosen operation replaced by a variable; and what stands for each."""
+    if not any(map(chosen, core.walk(formula))):
+        return formula, {}
+    result = _Abstraction(formula, chosen)
+    result.assume([*chain(*result.single_lemmas().values()), *result.pair_lemmas()])
+    return result.formula, result.stand_ins
+
+
+def solve_with(ask: Method, formula: Term, seconds: float) -> Answer:
+    """Exact, but for hardware functions, of which a solver knows only the stated facts."""
+    plain, stand_ins = abstracted(formula, is_hardware)
+    answer = ask(plain, seconds)
+    if answer.status != "sat":
+        return answer
+    model = {variable: answer.model.get(variable, 0) for variable in core.variables(formula)}
+    if stand_ins and not evaluate(formula, model):
+        model |= {call: evaluate(stand_in, answer.model) for call, stand_in in stand_ins.items()}
+    return answer._replace(model=model)
+
+
+def abstraction(formula: Term, seconds: float) -> Answer:
+    """Adds lemmas as the solver's models break them."""
+    deadline = time.process_time() + seconds
+    if all(is_hardware(term) for term in core.walk(formula) if is_costly(term)):
+        return Answer("unknown", "abstraction")
+    state = _Abstraction(formula, is_costly)
+    while (left := deadline - time.process_time()) > 0:
+        answer = ask_solver(state.formula, left)
+        if answer.status != "sat":
+            return answer._replace(method="abstraction")
+        model = {variable: answer.model.get(variable, 0) for variable in core.variables(formula)}
+        if evaluate(formula, model):
+            return Answer("sat", "abstraction", model)
+        assumed = model | {call: evaluate(stand_in, answer.model) for call, stand_in in state.stand_ins.items()}
+        if not (
+            broken := _broken(state.single_lemmas().values(), assumed)
+            or _broken(([x] for x in state.pair_lemmas()), assumed)
+        ):
+            break
+        state.assume(broken)
+    return Answer("unknown", "abstraction")
+
+
+def _broken(groups: Iterable[list[Term]], model: Model) -> list[Term]:
+    groups = list(groups)
+    values = evaluate_all(list(chain(*groups)), model)
+    return [lemma for group in groups if not all(values[x] for x in group) for lemma in group]

@@ -1,0 +1,94 @@
+"""Bitwuzla and z3, each under a budget of CPU time."""
+
+from __future__ import annotations
+
+import importlib.util
+import threading
+import time
+from fractions import Fraction
+from functools import cache
+from typing import Any
+
+from nirverify.smt.query import Answer
+from nirverify.terms import BOOL, FLOATS, Term
+from nirverify.terms.core import walk
+from nirverify.terms.encoding import without_floats
+from nirverify.terms.smtlib import script
+
+_POLL_SECONDS = 0.02
+
+
+@cache
+def has_bitwuzla() -> bool:
+    return importlib.util.find_spec("bitwuzla") is not None
+
+
+def bitwuzla_takes(formula: Term) -> bool:
+    sorts = {term.sort for term in walk(formula)}
+    return has_bitwuzla() and all(sort.kind in ("bool", "bv", "rounding") or sort in FLOATS.values() for sort in sorts)
+
+
+def ask_bitwuzla(formula: Term, seconds: float) -> Answer:
+    import bitwuzla
+
+    text, symbols = script(formula)
+    options = bitwuzla.Options()
+    options.set(bitwuzla.Option.PRODUCE_MODELS, True)
+    parser = bitwuzla.Parser(bitwuzla.TermManager(), options)
+    parser.parse("(set-logic QF_BVFP)\n" + text, True, False)
+    solver = parser.bitwuzla()
+    deadline = time.process_time() + seconds
+    solver.configure_terminator(lambda: time.process_time() > deadline)
+    status = solver.check_sat()
+    if status != bitwuzla.Result.SAT:
+        return Answer("unsat" if status == bitwuzla.Result.UNSAT else "unknown", "bitwuzla")
+    values = {variable: solver.get_value(parser.parse_term(name)).value() for variable, name in symbols.items()}
+    return Answer("sat", "bitwuzla", {v: x if v.sort == BOOL else int(x, 2) for v, x in values.items()})
+
+
+def _z3_value(model: Any, variable: Term, name: str) -> Any:
+    import z3
+
+    if variable.sort == BOOL:
+        return z3.is_true(model.eval(z3.Bool(name, model.ctx), True))
+    if variable.sort.kind == "bv":
+        return model.eval(z3.BitVec(name, variable.width, model.ctx), True).as_long()
+    if variable.sort.kind == "integer":
+        return model.eval(z3.Int(name, model.ctx), True).as_long()
+    value = model.eval(z3.Real(name, model.ctx), True)
+    return Fraction((value.approx(30) if z3.is_algebraic_value(value) else value).as_fraction())
+
+
+def ask_z3(formula: Term, seconds: float) -> Answer:
+    import z3
+
+    text, symbols = script(formula)
+    solver = z3.Solver(ctx=z3.Context())  # a fresh context, so that earlier queries cannot sway this one
+    solver.set("ctrl_c", False)
+    solver.from_string(text)
+    deadline, finished = time.process_time() + seconds, threading.Event()
+
+    # z3's own timeout goes by the clock, and its step limit does not bound its time.
+    def interrupt_when_due() -> None:
+        while not finished.wait(_POLL_SECONDS):
+            if time.process_time() > deadline:
+                solver.interrupt()
+
+    watcher = threading.Thread(target=interrupt_when_due, daemon=True)
+    watcher.start()
+    try:
+        status = solver.check()
+    finally:
+        finished.set()
+        watcher.join()
+    if status != z3.sat:
+        return Answer("unsat" if status == z3.unsat else "unknown", "z3")
+    model = solver.model()
+    return Answer("sat", "z3", {variable: _z3_value(model, variable, name) for variable, name in symbols.items()})
+
+
+def ask_solver(formula: Term, seconds: float) -> Answer:
+    formula = without_floats(formula)
+    if formula.is_const:
+        return Answer("sat" if formula.value else "unsat", "normal form")
+    return (ask_bitwuzla if bitwuzla_takes(formula) else ask_z3)(formula, seconds)

@@ -1,0 +1,121 @@
+"""Judgements kept between runs, in SQLite, which survives concurrent runs and a kill in mid-write."""
+
+from __future__ import annotations
+
+import hashlib
+import importlib.util
+import json
+import sqlite3
+import time
+from contextlib import closing, suppress
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from nirverify.checker.results import Counterexample, Judgement, Marking, SizeResult, Trace, Value, Verdict
+
+_PACKAGE = Path(__file__).parent.parent
+_KEPT_SECONDS = 30 * 24 * 3600
+_WRITE_EVERY_SECONDS = 2
+
+
+def default_directory() -> Path:
+    from platformdirs import user_cache_path
+
+    return user_cache_path("nirverify")
+
+
+@cache
+def code_fingerprint() -> str:
+    """Changes with any code that a verdict depends on, and with the version of either solver."""
+    digest = hashlib.sha256()
+    for layer in ("terms", "c", "semantics", "rules", "smt", "prover", "checker"):
+        for path in sorted((_PACKAGE / layer).rglob("*.py")):
+            digest.update(path.read_bytes())
+    for module, distribution in (("z3", "z3_solver"), ("bitwuzla", "bitwuzla")):
+        # The name of the metadata folder holds the version, and is far quicker to get than importlib.metadata.
+        spec = importlib.util.find_spec(module)
+        for folder in Path(spec.origin).parents[:2] if spec and spec.origin else ():
+            digest.update(" ".join(sorted(path.name for path in folder.glob(f"{distribution}-*-info"))).encode())
+    return digest.hexdigest()
+
+
+def _value(data: dict[str, Any]) -> Value:
+    return Value(**{**data, "bits": tuple(data["bits"])})
+
+
+def _trace(data: dict[str, Any]) -> Trace:
+    return Trace(data["label"], _value(data["value"]), tuple(map(_trace, data["sources"])))
+
+
+def _judgement(data: dict[str, Any]) -> Judgement:
+    data["verdict"], data["notes"] = Verdict(data["verdict"]), tuple(data["notes"])
+    data["sizes"] = tuple(
+        SizeResult(tuple(x["sizes"]), Verdict(x["verdict"]), tuple(x["methods"]), x["holds_in_default_mode"])
+        for x in data["sizes"]
+    )
+    if marking := data["marking"]:
+        data["marking"] = Marking(tuple(marking["marks"]), tuple(map(tuple, marking["paths"])))
+    if found := data["counterexample"]:
+        inputs = {name: _value(value) for name, value in found["inputs"].items()}
+        sides = _trace(found["search"]), _trace(found["replace"])
+        data["counterexample"] = Counterexample(tuple(found["sizes"]), found["mode"], inputs, *sides, found["remark"])
+    return Judgement(**data)
+
+
+def _checksum(key: str, budget: object, text: object) -> str:
+    return hashlib.sha256(f"{key} {budget} {text}".encode()).hexdigest()
+
+
+class Cache:
+    """A cache that cannot be read or written is as good as an empty one."""
+
+    def __init__(self, directory: Path) -> None:
+        self.path = directory / "judgements.sqlite"
+        self._unwritten: list[tuple[str, float, str, str]] = []
+        self._last_write = time.monotonic()
+
+    def _execute(self, statement: str, rows: list[tuple[Any, ...]]) -> list[Any]:
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with closing(sqlite3.connect(self.path, timeout=30)) as database, database:
+                database.execute(
+                    "CREATE TABLE IF NOT EXISTS judgements"
+                    " (key PRIMARY KEY, budget, text, checksum, written DEFAULT (0 + strftime('%s')))"
+                )
+                return [found for row in rows for found in database.execute(statement, row)]
+        except (sqlite3.Error, UnicodeDecodeError) as error:
+            if not any(word in str(error) for word in ("locked", "readonly", "full", "unable to open")):
+                with suppress(OSError):
+                    self.path.unlink()
+        except OSError:
+            pass
+        return []
+
+    def read(self, keys: list[str], budget: float) -> dict[str, Judgement]:
+        """Leaves out damaged entries, and those that a larger budget than theirs may improve."""
+        found = {}
+        statement = "SELECT key, budget, text, checksum FROM judgements WHERE key = ?"
+        for key, spent, text, checksum in self._execute(statement, [(key,) for key in keys]):
+            if checksum == _checksum(key, spent, text):
+                judgement = _judgement(json.loads(text))
+                if budget <= spent or not judgement.out_of_budget:
+                    found[key] = judgement
+        return found
+
+    def add(self, key: str, budget: float, judgement: Judgement) -> None:
+        text = json.dumps(asdict(judgement))
+        self._unwritten.append((key, budget, text, _checksum(key, budget, text)))
+        if time.monotonic() - self._last_write > _WRITE_EVERY_SECONDS:
+            self.write()
+
+    def write(self) -> None:
+        rows, self._unwritten, self._last_write = self._unwritten, [], time.monotonic()
+        if rows:
+            self._execute("REPLACE INTO judgements (key, budget, text, checksum) VALUES (?, ?, ?, ?)", list(rows))
+
+    def close(self) -> None:
+        if self._unwritten:
+            self.write()
+            self._execute("DELETE FROM judgements WHERE written < ?", [(time.time() - _KEPT_SECONDS,)])

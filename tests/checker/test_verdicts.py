@@ -1,0 +1,82 @@
+"""Small rules that state their verdict, in verdicts.txt. `fails` stands for `wrong` or `needs-flag`."""
+
+from pathlib import Path
+
+import pytest
+
+from nirverify.checker.batch import DEFAULT_TIMEOUT
+from nirverify.checker.judge import judge
+from nirverify.checker.results import Verdict
+from nirverify.rules.parse import parse_text
+from nirverify.semantics.dialect import Dialect
+
+ERAS = "19.2,25.1,26.2"
+PARAGRAPHS = [
+    lines
+    for paragraph in Path(__file__).with_name("verdicts.txt").read_text().split("\n\n")
+    if (lines := [line.split(maxsplit=2) for line in paragraph.splitlines() if not line.startswith("#")])
+]
+CASES = [
+    (era, expected, text)
+    for paragraph in PARAGRAPHS
+    for eras, expected, text in paragraph
+    for era in eras.replace("all", ERAS).split(",")
+]
+
+
+def judged(text, era="26.2"):
+    return judge(parse_text(text, Dialect.parse(era)), DEFAULT_TIMEOUT)
+
+
+@pytest.mark.parametrize(("era", "expected", "text"), CASES)
+def test_verdict(era, expected, text):
+    judgement = judged(text, era)
+    verdict, _, marks = expected.partition(":")
+    assert not judgement.internal_error, judgement.reason
+    assert judgement.verdict.value in (("wrong", "needs-flag") if verdict == "fails" else (verdict,)), judgement.reason
+    assert not marks or ",".join(judgement.marking.marks) == marks
+    if judgement.verdict in (Verdict.NEEDS_FLAG, Verdict.LOWERING):
+        assert judgement.counterexample.search.value.bits != judgement.counterexample.replace.value.bits
+
+
+def test_each_sound_rule_has_a_broken_twin():
+    for paragraph in PARAGRAPHS:
+        passing = {expected in ("proved", "inexact", "lowering") for _, expected, _ in paragraph}
+        assert passing == {True, False}, paragraph
+
+
+def test_a_needless_mark_is_pointed_out():
+    assert judged("(('~fadd', a, b), ('fadd', b, a))").needless_inexact
+    assert not judged("(('~fsub', ('fadd', a, b), b), a)").needless_inexact
+
+
+@pytest.mark.parametrize(
+    ("era", "search", "note"),
+    [
+        ("25.1", "('flt(nnan)', a, a)", "`nnan` on flt"),
+        ("26.2", "('~flt', a, a)", "`~` on flt"),
+        ("26.2", "('bcsel(nsz)', a, False, False)", "`nsz` on bcsel"),
+    ],
+)
+def test_an_inert_mark_is_reported(era, search, note):
+    assert note in " ".join(judged(f"({search}, False)", era).notes)
+
+
+def test_the_verdict_is_the_worst_of_its_sizes():
+    sizes = judged("(('ishl', a, 32), a)").sizes
+    assert [size.verdict for size in sizes] == [Verdict.PROVED] * 3 + [Verdict.WRONG]
+
+
+def test_a_dead_rule_names_the_clash():
+    reason = judged("(('iand', '#a(is_odd)', ('ior', 'b(is_not_const)', '#a(is_unsigned_multiple_of_2)')), a)").reason
+    assert "is_odd" in reason and "is_unsigned_multiple_of_2" in reason and "is_not_const" not in reason
+
+
+def test_an_approximation_comes_with_its_largest_error():
+    assert "largest error" in judged("(('fsin', a), a, 'options->lower_fsin')").counterexample.remark
+
+
+def test_a_counterexample_has_plain_values_in_the_default_mode():
+    counterexample = judged("(('fmul@32', a, b), ('fadd', a, b))").counterexample
+    assert counterexample.mode == "default"
+    assert {value.bits[0] for value in counterexample.inputs.values()} <= {0, 0x3F800000, 0xBF800000}

@@ -1,0 +1,45 @@
+"""The lemmas hold in every format alike. Each is proved in a small one, and tested in the real ones."""
+
+import pytest
+
+from nirverify.smt.methods.lemmas import LEMMAS
+from nirverify.smt.sampling import find_model
+from nirverify.smt.solvers import ask_solver
+from nirverify.terms import BOOL, FLOATS, Sort, bv, core, fp, logic
+from nirverify.terms.core import bits, intern
+
+MODE = logic.ite(core.var("toward zero", BOOL), fp.RTZ, fp.RNE)
+OPERATORS = [op for op in LEMMAS if op != "fp.hardware"]  # those facts are stated, not proved
+
+
+def application(op, sort, names):
+    if sort.kind == "bv":
+        return intern(op, sort, tuple(core.var(name, sort) for name in names[:2]))
+    operands = [fp.from_bits(bv.var(name, sort.width), sort) for name in names[: 3 if op == "fp.fma" else 2]]
+    return intern(op, sort, (MODE, *operands))
+
+
+def lemmas(op, sort, other_sort):
+    one, other = application(op, sort, "abc"), application(op, other_sort, "xyz")
+    single, pair = LEMMAS[op]
+    return [*single(one, *one.args), *pair(one, other)]
+
+
+@pytest.mark.parametrize("op", OPERATORS)
+def test_each_lemma_is_proved_in_a_small_format(op):
+    tiny = Sort("fp", 6, 3)
+    sorts = [(tiny, tiny)] if op.startswith("fp.") else [(bits(4), bits(4)), (bits(4), bits(7))]
+    for lemma in (lemma for pair in sorts for lemma in lemmas(op, *pair)):
+        assert ask_solver(~lemma, 60).status == "unsat", lemma
+
+
+@pytest.mark.parametrize("op", OPERATORS)
+@pytest.mark.parametrize("width", FLOATS)
+def test_each_lemma_survives_testing_at_full_size(op, width):
+    sort = FLOATS[width] if op.startswith("fp.") else bits(width)
+    assert find_model(~logic.all_of(lemmas(op, sort, sort)), 6 * 2048) is None
+
+
+def test_a_false_lemma_would_be_caught():
+    r = application("fp.add", Sort("fp", 6, 3), "ab")
+    assert ask_solver(~logic.implies(fp.is_zero(r.args[2]), logic.eq(r, r.args[1])), 60).status == "sat"
