@@ -6,7 +6,7 @@ import os
 import time
 
 from nirverify.errors import InputError
-from nirverify.prover import watchdog as watchdog_module
+from nirverify.workers import watchdog as watchdog_module
 from nirverify.workers.watchdog import watchdog
 
 
