@@ -18,7 +18,7 @@ from collections import Counter
 from pathlib import Path
 
 from nirverify.audit.source import R300_CONDITIONS
-from nirverify.checker.batch import Settings, judge_rules
+from nirverify.checker.batch import judge_rules
 from nirverify.repair.suggestions import with_guards
 from nirverify.report.document import fails, is_finding
 from nirverify.rules.identity import rule_id
@@ -26,6 +26,7 @@ from nirverify.rules.parse import parse_text
 from nirverify.rules.text import rule_text, source_text, with_marks
 from nirverify.rules.tree import Constant, Variable, nodes
 from nirverify.semantics.dialect import Dialect
+from nirverify.workers.settings import Settings
 
 CORE = "src/compiler/nir/nir_opt_algebraic.py"
 

@@ -5,16 +5,28 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from nirverify.checker.batch import DEFAULT_TIMEOUT, Settings, judge_rules
+from nirverify.checker.batch import judge_rules
 from nirverify.checker.results import Result, Verdict
 from nirverify.errors import InputError
 from nirverify.loading import choose_dialect, load
 from nirverify.rules.parse import parse_rule, parse_text
+from nirverify.rules.tree import Rule
+from nirverify.semantics.dialect import Dialect
 from nirverify.workers.cache import default_directory
+from nirverify.workers.settings import DEFAULT_TIMEOUT, Settings
 
 __all__ = ["InputError", "Result", "Verdict", "check", "prove"]
 
 StrPath = str | os.PathLike[str]
+
+
+def dialect_of(dialect: str | None, mesa: StrPath | None) -> Dialect:
+    return choose_dialect(dialect, None if mesa is None else Path(mesa), None)
+
+
+def parsed_rule(rule: str | tuple[object, ...], dialect: str | None, mesa: StrPath | None) -> Rule:
+    chosen = dialect_of(dialect, mesa)
+    return parse_text(rule, chosen) if isinstance(rule, str) else parse_rule(rule, chosen)
 
 
 def prove(
@@ -25,9 +37,7 @@ def prove(
     timeout: float = DEFAULT_TIMEOUT,
 ) -> Result:
     """The result for one rule, given as a tuple or as its text."""
-    era = choose_dialect(dialect, None if mesa is None else Path(mesa), None)
-    parsed = parse_text(rule, era) if isinstance(rule, str) else parse_rule(rule, era)
-    return judge_rules([parsed], Settings(jobs=1, timeout=timeout))[0]
+    return judge_rules([parsed_rule(rule, dialect, mesa)], Settings(jobs=1, timeout=timeout))[0]
 
 
 def check(

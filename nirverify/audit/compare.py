@@ -12,6 +12,7 @@ from nirverify.semantics.dialect import Dialect
 from nirverify.semantics.machine import FLUSHES, TOWARD_ZERO, FloatMode, Machine
 from nirverify.semantics.opcode import Component, Opcode
 from nirverify.semantics.tree_opcodes import LIBRARY_CHOICE, sizes_of, symbolic_result, symbolic_sources
+from nirverify.smt.context import Context
 from nirverify.smt.ladder import satisfy
 from nirverify.smt.query import Model
 from nirverify.terms import Sort, Term, core, fp, logic
@@ -100,7 +101,7 @@ def compare(
     proved = True
     for case in _cases(model, written, dialect, says_poison):
         use = Use(model.name, case.size, case.rtz, symbolic_sources(model, case.size), case.ours[0])
-        answer = satisfy(case.differ & ~excused.holds(use) if excused else case.differ, seconds)
+        answer = satisfy(case.differ & ~excused.holds(use) if excused else case.differ, Context(seconds))
         if answer.status == "sat":
             return _difference(model, case, answer.model)
         proved &= answer.status == "unsat"

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from enum import Enum
+from typing import Any
 
+from nirverify.checker.reasons import Explanation, Reason
+from nirverify.prover.counterexample import Counterexample
 from nirverify.rules.tree import Rule, Sizes
 
 
@@ -25,33 +28,6 @@ class Verdict(str, Enum):
 
 
 @dataclass(frozen=True)
-class Value:
-    bit_size: int
-    bits: tuple[int, ...]  # one for each component
-    type: str  # how to decode it: float, int, uint or bool
-    undefined: bool = False  # any value is allowed here; `bits` is one of them
-
-
-@dataclass(frozen=True)
-class Trace:
-    """One side of a rule, with the value at each node."""
-
-    label: str  # an opcode, a variable's name or a literal
-    value: Value
-    sources: tuple[Trace, ...] = ()
-
-
-@dataclass(frozen=True)
-class Counterexample:
-    sizes: Sizes
-    mode: str  # "default", or Mesa's names of the float controls, joined by commas
-    inputs: dict[str, Value]
-    search: Trace
-    replace: Trace
-    remark: str | None = None  # such as the largest error found, or the hardware result that it assumes
-
-
-@dataclass(frozen=True)
 class SizeResult:
     sizes: Sizes
     verdict: Verdict
@@ -60,7 +36,7 @@ class SizeResult:
 
 
 @dataclass(frozen=True)
-class Marking:
+class AddedMarks:
     """Marks to add to the search. A path lists source indices from the root."""
 
     marks: tuple[str, ...]  # of nsz, nnan, ninf, contract and ~
@@ -72,13 +48,50 @@ class Judgement:
     verdict: Verdict
     sizes: tuple[SizeResult, ...] = ()
     counterexample: Counterexample | None = None
-    marking: Marking | None = None  # for needs-flag, the weakest that was proved
-    reason: str | None = None  # why it is dead, unknown or wrong
-    notes: tuple[str, ...] = ()  # inert marks and the like
+    worst: Sizes = ()  # the sizes that the counterexample is at
+    marking: AddedMarks | None = None  # for needs-flag, the weakest that were proved
+    cause: Explanation | None = None  # why it is dead, unknown or wrong
+    remarks: tuple[Explanation, ...] = ()  # inert marks and the like
     needless_inexact: bool = False  # it holds without its ~ or contract
-    internal_error: bool = False  # our methods contradicted each other; the verdict is then `unknown`
     out_of_budget: bool = False  # some query was left undecided, so more time may change the verdict
     seconds: float = field(default=0.0, compare=False)  # CPU time
+
+    @property
+    def reason(self) -> str | None:
+        return str(self.cause) if self.cause else None
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(map(str, self.remarks))
+
+    @property
+    def internal_error(self) -> bool:
+        """Our methods contradicted each other, or crashed. The verdict is then `unknown`."""
+        return self.cause is not None and self.cause.reason in (Reason.INTERNAL_ERROR, Reason.WORKER_LOST)
+
+    def to_json(self) -> dict[str, Any] | None:
+        if self.internal_error:
+            return None
+        cause, *remarks = (x and (x.reason.name, x.details) for x in (self.cause, *self.remarks))
+        return asdict(self) | {"cause": cause, "remarks": remarks}
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Judgement:
+        cause, *remarks = (x and Reason[x[0]].of(*x[1]) for x in (data["cause"], *data["remarks"]))
+        marking = data["marking"]
+        decoded = {
+            "verdict": Verdict(data["verdict"]),
+            "sizes": tuple(
+                SizeResult(tuple(x["sizes"]), Verdict(x["verdict"]), tuple(x["methods"]), x["holds_in_default_mode"])
+                for x in data["sizes"]
+            ),
+            "counterexample": data["counterexample"] and Counterexample.from_json(data["counterexample"]),
+            "worst": tuple(data["worst"]),
+            "marking": marking and AddedMarks(tuple(marking["marks"]), tuple(map(tuple, marking["paths"]))),
+            "cause": cause,
+            "remarks": tuple(remarks),
+        }
+        return cls(**data | decoded)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import click
 
-from nirverify.checker.batch import Settings
 from nirverify.cli.options import FILE, era_options, prover_options
 from nirverify.cli.output import Reports, finish, output_options
 from nirverify.errors import InputError
@@ -22,6 +21,7 @@ from nirverify.report.document import Document, Shard, document
 from nirverify.report.progress import progress
 from nirverify.report.wording import counted, printable
 from nirverify.rules.text import rule_text
+from nirverify.workers.settings import Settings
 
 
 def _configure(context: click.Context, option: click.Parameter, path: Path | None) -> None:

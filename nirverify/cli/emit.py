@@ -9,7 +9,6 @@ from pathlib import Path
 
 import click
 
-from nirverify.checker.batch import Settings
 from nirverify.cli.options import FILE, era_options, prover_options
 from nirverify.emit.tables import Interface, emit, passes_of
 from nirverify.errors import InputError, Place
@@ -21,6 +20,7 @@ from nirverify.report.document import document, exit_status
 from nirverify.report.progress import progress
 from nirverify.report.terminal import print_report
 from nirverify.report.wording import counted
+from nirverify.workers.settings import Settings
 
 
 @click.command("emit")

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import sys
+from functools import partial
 from pathlib import Path
 
 import click
 
-from nirverify.checker.batch import Settings, judge_rules
+from nirverify.checker.batch import judge_rules
 from nirverify.checker.results import Result, Run
 from nirverify.cli.options import FILE, era_options, prover_options
 from nirverify.errors import InputError
@@ -22,6 +23,9 @@ from nirverify.report.wording import printable
 from nirverify.rules.identity import rule_id
 from nirverify.rules.text import rule_text
 from nirverify.rules.tree import Rule
+from nirverify.smt.context import Context
+from nirverify.workers.pool import Lost
+from nirverify.workers.settings import Settings
 
 
 def _with_id(rules: list[Rule], id_prefix: str) -> list[Rule]:
@@ -38,7 +42,7 @@ def _write_reproducer(results: list[Result], path: Path, seconds: float) -> None
     causes = []
     for result in sorted(results, key=lambda result: result.verdict.passes):
         try:
-            text = reproducer(result, seconds)
+            text = reproducer(result, Context(seconds))
         except Inexpressible as cause:
             causes.append(cause)
         else:
@@ -48,10 +52,26 @@ def _write_reproducer(results: list[Result], path: Path, seconds: float) -> None
     raise InputError(printable(f"no reproducer: {causes[0]}"), results[0].rule.place)
 
 
+def _queries(rules: list[Rule], settings: Settings) -> dict[str, str]:
+    """Each script by a name for its file."""
+    from nirverify.report.queries import scripts
+
+    found = dict(settings.executor().map_unordered(partial(scripts, seconds=settings.timeout), rules))
+    queries = {}
+    for index, rule in enumerate(rules):
+        if isinstance(texts := found[index], Lost):
+            raise InputError(f"cannot list the queries: {texts.reason}", rule.place)
+        queries |= {f"{rule_id(rule)}-{number:02}.smt2": text for number, text in enumerate(texts, 1)}
+    return queries
+
+
 @click.command("explain")
 @click.argument("where", metavar="FILE:LINE")
 @click.option("--id", "id_prefix", default="", metavar="ID", help="Of the rules that a loop makes, only this one.")
-@click.option("--smtlib", is_flag=True, help="Print the queries as an SMT-LIB script instead.")
+@click.option("--smtlib", is_flag=True, help="Print the queries that the verdict rests on instead, in SMT-LIB.")
+@click.option(
+    "--smtlib-dir", type=click.Path(file_okay=False, path_type=Path), help="Write each query to a file in this folder."
+)
 @click.option("--reproducer", type=FILE, metavar="PATH", help="Write a piglit .shader_test that shows the finding.")
 @era_options
 @prover_options
@@ -59,6 +79,7 @@ def command(
     where: str,
     id_prefix: str,
     smtlib: bool,
+    smtlib_dir: Path | None,
     reproducer: Path | None,
     mesa: Path | None,
     dialect: str | None,
@@ -72,10 +93,13 @@ def command(
     with progress(len(rules)) as advance:
         results = judge_rules(rules, settings, advance)
     report = document(Run(tuple(with_guards(with_tags(results), settings))))
+    queries = _queries(rules, settings) if smtlib or smtlib_dir else {}
+    if smtlib_dir:
+        smtlib_dir.mkdir(parents=True, exist_ok=True)
+        for name, script in queries.items():
+            replace_atomically(smtlib_dir / name, script.encode())
     if smtlib:
-        from nirverify.report.queries import smtlib_lines
-
-        print_lines(line for result in results for line in smtlib_lines(result, settings.timeout))
+        print_lines(f"{script}(reset)\n" for script in queries.values())
     else:
         print_lines(line for entry in report["rules"] for line in explanation_lines(entry))
     if reproducer is not None:

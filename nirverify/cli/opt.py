@@ -12,7 +12,6 @@ from pathlib import Path
 
 import click
 
-from nirverify.checker.batch import Settings
 from nirverify.cli.options import FILE, era_options, prover_options
 from nirverify.engine.batch import run_job
 from nirverify.engine.dumps import STANDARD_INPUT, DumpFile, find_dumps
@@ -24,6 +23,7 @@ from nirverify.loading import load
 from nirverify.report import shaders as report
 from nirverify.rules.tree import Rule
 from nirverify.semantics.dialect import Dialect
+from nirverify.workers.settings import Settings
 
 _PATH = click.Path(path_type=Path, allow_dash=True)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from nirverify.checker.batch import DEFAULT_TIMEOUT, Settings
+from nirverify.workers.settings import DEFAULT_TIMEOUT, Settings
 
 Command = Callable[..., Any]
 DIRECTORY = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -28,10 +28,12 @@ def era_options(command: Command) -> Command:
     command = click.option(
         "--dialect",
         metavar="VERSION",
-        help="The era of rules outside a tree, such as 19.2 or 25.1. Default: the newest.",
+        help="The Mesa release of rules outside a tree, such as 19.2 or 25.1. Default: the newest.",
     )(command)
     return click.option(
-        "--mesa", type=DIRECTORY, help="The Mesa tree whose opcodes and era apply. Default: the one around the rules."
+        "--mesa",
+        type=DIRECTORY,
+        help="The Mesa tree whose opcodes and matcher apply. Default: the one around the rules.",
     )(command)
 
 

@@ -7,13 +7,14 @@ from pathlib import Path
 
 import click
 
-from nirverify.checker.batch import Settings, judge_rules
+from nirverify.checker.batch import judge_rules
 from nirverify.checker.results import Run
 from nirverify.cli.options import era_options, timeout_option
 from nirverify.cli.output import Reports, finish, output_options
 from nirverify.loading import choose_dialect
 from nirverify.report.document import document
 from nirverify.rules.parse import parse_text
+from nirverify.workers.settings import Settings
 
 
 @click.command("prove", context_settings={"ignore_unknown_options": True})

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from nirverify.checker.batch import Settings, judge_rules
+from nirverify.checker.batch import judge_rules
 from nirverify.engine.cross_dialect import spell_out_flags
 from nirverify.engine.dumps import DumpFile, find_dumps
 from nirverify.engine.job import DumpResult, Job, Passes, read_shaders
@@ -17,6 +17,7 @@ from nirverify.engine.pattern import Match
 from nirverify.errors import InputError, Place
 from nirverify.rules.tree import Rule
 from nirverify.workers.pool import Lost
+from nirverify.workers.settings import Settings
 
 T = TypeVar("T")
 

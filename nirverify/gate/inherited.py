@@ -5,21 +5,22 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
-from nirverify.checker.batch import Settings, judge_rules
+from nirverify.checker.batch import judge_rules
 from nirverify.checker.results import Result, Verdict
-from nirverify.prover.obligation import Obligation
-from nirverify.prover.sides import Sides
+from nirverify.prover.exact import ExactProof
 from nirverify.repair.variants import variant
+from nirverify.rules.encoder import encode
 from nirverify.rules.identity import rule_id
 from nirverify.rules.marks import expressions, grants, inexact_roots
 from nirverify.rules.shapes import shape_of
 from nirverify.rules.tree import Rule, Sizes
 from nirverify.semantics.conditions import expression_conditions
 from nirverify.semantics.guards import read_guard
+from nirverify.smt.context import Context, as_task
 from nirverify.smt.ladder import satisfy
+from nirverify.workers.settings import Settings
 
 _MAY_BECOME = {
     Verdict.WRONG: (Verdict.WRONG, Verdict.NEEDS_FLAG, Verdict.UNKNOWN),
@@ -40,8 +41,8 @@ def inherited(findings: Sequence[Result], removed: Sequence[Rule], settings: Set
         return set()
     by_text: dict[Hashable, list[Rule]] = defaultdict(list)
     for rule in removed:
-        by_text[_essence(rule)].append(rule)
-    twins = {new.rule: by_text.get(_essence(new.rule), []) for new in findings}
+        by_text[_unconditional(rule)].append(rule)
+    twins = {new.rule: by_text.get(_unconditional(new.rule), []) for new in findings}
     before = _judged([rule for rules in twins.values() for rule in rules], settings)
     found = {new.rule for new in findings if any(_no_worse(new, before[old]) for old in twins[new.rule])}
     others = [new for new in findings if new.rule not in found and new.verdict is not Verdict.DEAD]
@@ -52,7 +53,7 @@ def _judged(rules: list[Rule], settings: Settings) -> dict[Rule, Result]:
     return {result.rule: result for result in judge_rules(rules, settings)}
 
 
-def _essence(rule: Rule) -> Hashable:
+def _unconditional(rule: Rule) -> Hashable:
     """The rule without what only says when it is worth applying: driver options, and conditions on its uses."""
     known = expression_conditions(rule.dialect)
     idle = {name for name, condition in known.items() if not (condition.premise or condition.observed)}
@@ -85,8 +86,8 @@ def _computed(case: _Case) -> Hashable:
     """What both sides compute, whatever their conditions, marks and spelling. None for an invalid replacement."""
     if case.sizes not in case.rule.assignments or shape_of(case.rule).overread:
         return None
-    sides = Sides(case.rule, case.sizes, {})
-    return tuple(sides.search.lanes), tuple(sides.replace.lanes)
+    claim = encode(case.rule, case.sizes, {})
+    return claim.source.lanes, claim.target.lanes
 
 
 def _by_values(findings: list[Result], removed: Sequence[Rule], settings: Settings) -> set[Rule]:
@@ -99,7 +100,7 @@ def _by_values(findings: list[Result], removed: Sequence[Rule], settings: Settin
     pairs = [(case, old) for case in verdicts for old in ancestors.get(_computed(case), [])]
     before = _judged([old.rule for _, old in pairs], settings)
     pairs = [(new, old) for new, old in pairs if _stays(verdicts[new], _failing(before[old.rule]).get(old.sizes))]
-    answers = settings.executor().map_unordered(partial(_fails_nowhere_else, seconds=settings.timeout), pairs)
+    answers = settings.executor().map_unordered(as_task(_fails_nowhere_else, settings.timeout), pairs)
     covered = {pairs[index][0] for index, answer in answers if answer is True}
     return {rule for rule, failing in cases.items() if failing and covered.issuperset(failing)}
 
@@ -110,12 +111,12 @@ def _licences(case: _Case) -> Iterator[tuple[tuple[int, ...], str]]:
         yield from ((path, mark) for mark in [*granted.get(node, ()), *["~"] * (node in freed)])
 
 
-def _fails_nowhere_else(pair: tuple[_Case, _Case], seconds: float) -> bool:
+def _fails_nowhere_else(pair: tuple[_Case, _Case], context: Context) -> bool:
     """The new rule keeps the old one's marks and its reading of the result, and the old matched wherever it fails."""
-    new, old = (Sides(*case, grants(*case)) for case in pair)
-    result = new.replace.lanes[0]
+    new, old = (encode(*case) for case in pair)
+    result = new.target.lanes[0]
     return (
         set(_licences(pair[0])) >= set(_licences(pair[1]))
         and old.observed(result) in (result, new.observed(result))
-        and (new.premise is old.premise or satisfy(Obligation(new).formula & ~old.premise, seconds).status == "unsat")
+        and (new.premise is old.premise or satisfy(ExactProof(new).formula & ~old.premise, context).status == "unsat")
     )

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from nirverify.checker.batch import Settings, judge_rules
+from nirverify.checker.batch import judge_rules
 from nirverify.checker.results import Remark, Result, Run
 from nirverify.gate import suppression
 from nirverify.gate.baseline import Baseline
@@ -17,6 +17,7 @@ from nirverify.repair.suggestions import finer_marks, with_guards, with_tags
 from nirverify.rules.identity import rule_id
 from nirverify.rules.text import rule_text
 from nirverify.rules.tree import Rule
+from nirverify.workers.settings import Settings
 
 Progress = Callable[[int], AbstractContextManager[Callable[[Result], None]]]
 

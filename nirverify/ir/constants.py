@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from nirverify.ir.types import AS_FLOAT, AS_INTEGER
-from nirverify.terms.evaluate import signed
+from nirverify.terms.core import signed
 
 _FORMATS = {16: "<e", 32: "<f", 64: "<d"}
 

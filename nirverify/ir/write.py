@@ -14,7 +14,7 @@ from nirverify.ir.shader import Dump, Function, Shader
 from nirverify.ir.types import AS_FLOAT, AS_INTEGER, Types
 from nirverify.semantics.dialect import Feature
 from nirverify.semantics.opcodes import opcodes_of
-from nirverify.terms.evaluate import signed
+from nirverify.terms.core import signed
 
 _SUCCESSORS = "// succs:"
 _INDEX = re.compile(rf"\[(?:{syntax.REFERENCE.pattern}|-?\d+)\]")

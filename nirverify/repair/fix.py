@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from nirverify.checker.batch import Settings, judge_rules
+from nirverify.checker.batch import judge_rules
 from nirverify.errors import InputError, Place
 from nirverify.files import replace_atomically
 from nirverify.repair.edits import Edits, NotEditable, SourceText, edits_between, union
@@ -17,6 +17,7 @@ from nirverify.rules.discovery import read_source
 from nirverify.rules.load import load_rules
 from nirverify.rules.text import rule_text, source_text
 from nirverify.rules.tree import Constant, Expression, Node, Rule, Span, Variable, nodes
+from nirverify.workers.settings import Settings
 
 _MOST_ALTERNATIVES = 3
 

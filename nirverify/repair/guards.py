@@ -14,16 +14,16 @@ from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
-from nirverify.checker.counterexample import mode_of
-from nirverify.checker.judge import ONLY_WHEN_UNDEFINED, judge
+from nirverify.checker.judge import judge
+from nirverify.checker.reasons import Reason
 from nirverify.checker.results import Judgement, Verdict
 from nirverify.errors import InputError, InternalError
-from nirverify.prover.built import subtrees
-from nirverify.prover.obligation import Obligation
-from nirverify.prover.sides import Sides
+from nirverify.prover.counterexample import mode_of
+from nirverify.prover.exact import ExactProof
 from nirverify.repair import candidates
 from nirverify.repair.variants import reread, variant
-from nirverify.rules.marks import expressions, grants
+from nirverify.rules.encoder import encode, encode_search
+from nirverify.rules.marks import expressions
 from nirverify.rules.shapes import shape_of
 from nirverify.rules.signatures import signatures_of
 from nirverify.rules.text import rule_text
@@ -33,6 +33,8 @@ from nirverify.semantics.conditions import variable_conditions
 from nirverify.semantics.dialect import Dialect, Feature
 from nirverify.semantics.guards import read_guard
 from nirverify.semantics.machine import FloatMode, Machine
+from nirverify.semantics.refinement import Refinement, values_of
+from nirverify.smt.context import Context
 from nirverify.smt.ladder import satisfy
 from nirverify.smt.query import Model
 from nirverify.terms import Term, bv, core, logic
@@ -40,13 +42,13 @@ from nirverify.terms.evaluate import evaluate
 
 _MOST_CONDITIONS = 3
 _MOST_ROUNDS = 16
-_MOST_NODES = 200
-_PER_CONDITION = 10  # against a condition's place in the vocabulary
+_MOST_nodeS = 200
+_PER_CONDITION = 10  # against a condition's place among the candidates
 _USUAL_BITS = 32
 
 
 class _Refutation(NamedTuple):
-    sides: Sides
+    claim: Refinement
     model: Model
 
 
@@ -65,14 +67,13 @@ class _Atom(NamedTuple):
     constant: bool
 
 
-def weakest_guard(finding: tuple[Rule, Judgement], seconds: float) -> str | None:
+def weakest_guard(rule: Rule, judgement: Judgement, context: Context) -> str | None:
     """The text of the guarded rule. It was judged as it is written, and can match."""
-    rule, judgement = finding
-    if shape_of(rule).overread or sum(1 for _ in nodes(rule.search)) > _MOST_NODES:
+    if shape_of(rule).overread or sum(1 for _ in nodes(rule.search)) > _MOST_nodeS:
         return None
     try:
-        for candidate in _candidates(rule, judgement, seconds):
-            verdict = judge(reread(candidate), seconds).verdict
+        for candidate in _guarded_rules(rule, judgement, context):
+            verdict = judge(reread(candidate), context).verdict
             if verdict is not Verdict.DEAD:
                 return rule_text(candidate) if verdict.passes else None
     except (_Undecided, InputError, InternalError):  # no advice is better than doubtful advice
@@ -80,18 +81,18 @@ def weakest_guard(finding: tuple[Rule, Judgement], seconds: float) -> str | None
     return None
 
 
-def _candidates(rule: Rule, judgement: Judgement, seconds: float) -> Iterator[Rule]:
-    if ONLY_WHEN_UNDEFINED not in judgement.notes:  # then a size holds only because nothing is left to do at it
+def _guarded_rules(rule: Rule, judgement: Judgement, context: Context) -> Iterator[Rule]:
+    if Reason.ONLY_WHEN_UNDEFINED.of() not in judgement.remarks:  # else a size holds only as it has nothing to do
         yield from _by_size(rule, judgement)
     if read_guard(rule.condition, rule.dialect).lowering:  # the driver lacks the opcode, so it must fire on any value
         return
     if not rule.unbuildable:
-        yield from _by_conditions(rule, seconds)
+        yield from _by_conditions(rule, context)
     usual = [sizes for sizes in rule.assignments if _USUAL_BITS in sizes]
-    if usual and not Sides(rule, usual[0], {}).computes_floats:
+    if usual and not encode(rule, usual[0], {}).computes_floats:
         free = [number for number in _carriers(rule) if len({sizes[number] for sizes in rule.assignments}) > 1]
         if free:
-            yield from _by_conditions(_sized(rule, dict.fromkeys(free, _USUAL_BITS)), seconds)
+            yield from _by_conditions(_sized(rule, dict.fromkeys(free, _USUAL_BITS)), context)
 
 
 def _carriers(rule: Rule) -> dict[int, Node]:
@@ -124,47 +125,47 @@ def _by_size(rule: Rule, judgement: Judgement) -> Iterator[Rule]:
     yield from (_sized(rule, dict(widths)) for widths in holding[:2])
 
 
-def _by_conditions(rule: Rule, seconds: float) -> Iterator[Rule]:
+def _by_conditions(rule: Rule, context: Context) -> Iterator[Rule]:
     order = sorted(rule.assignments, key=lambda sizes: sum(abs(size - _USUAL_BITS) for size in sizes))
-    first = _refute(rule, order, seconds)
+    first = _refute(rule, order, context)
     if first is None:
         return
 
     def on_opcode(node: Expression, names: list[str]) -> Iterator[Rule]:
         """Mesa allows one condition on an opcode."""
         candidates = (variant(rule, {node: {"conditions": (name,)}}) for name in names if not node.conditions)
-        return (candidate for candidate in candidates if _refute(candidate, order, seconds) is None)
+        return (candidate for candidate in candidates if _refute(candidate, order, context) is None)
 
-    if first.sides.computes_floats:
+    if first.claim.computes_floats:
         yield from on_opcode(rule.search, candidates.for_float_root(rule.dialect))
     for _, node in expressions(rule.search):
         yield from on_opcode(node, candidates.for_opcode(rule.dialect, node.opcode))
     bound = None
     with suppress(_Undecided):
-        bound = next(_bounded(rule, order, first.sides, seconds), None)
-    for named in _on_variables(rule, order, first, seconds):
-        if bound and _implies(named, bound, seconds) and not _implies(bound, named, seconds):
+        bound = next(_bounded(rule, order, first.claim, context), None)
+    for named in _on_variables(rule, order, first, context):
+        if bound and _implies(named, bound, context) and not _implies(bound, named, context):
             yield bound
         yield named
     if bound:
         yield bound
 
 
-def _implies(rule: Rule, other: Rule, seconds: float) -> bool:
+def _implies(rule: Rule, other: Rule, context: Context) -> bool:
     """Whether the other matches wherever the rule does."""
-    premises = ([Sides(x, sizes, {}, both=False).premise for x in (rule, other)] for sizes in rule.assignments)
-    return all(satisfy(ours & ~theirs, seconds).status == "unsat" for ours, theirs in premises)
+    premises = ([encode_search(x, sizes, {}).premise for x in (rule, other)] for sizes in rule.assignments)
+    return all(satisfy(ours & ~theirs, context).status == "unsat" for ours, theirs in premises)
 
 
-def _refute(rule: Rule, order: Sequence[Sizes], seconds: float) -> _Refutation | None:
+def _refute(rule: Rule, order: Sequence[Sizes], context: Context) -> _Refutation | None:
     """None if the rule holds bit for bit. Every size is tested before any is given to a solver."""
-    claims: dict[Sizes, Obligation] = {}
+    proofs: dict[Sizes, ExactProof] = {}
     for only_test in (True, False):
         for sizes in order:
-            claim = claims[sizes] = claims.get(sizes) or Obligation(Sides(rule, sizes, grants(rule, sizes)))
-            answer = claim.decide(seconds, only_test)
+            proof = proofs[sizes] = proofs.get(sizes) or ExactProof(encode(rule, sizes))
+            answer = proof.decide(context, only_test)
             if answer.status == "sat":
-                return _Refutation(claim.sides, answer.model)
+                return _Refutation(proof.claim, answer.model)
             if answer.status == "unknown" and not only_test:
                 raise _Undecided
     return None
@@ -180,25 +181,24 @@ def _admits(dialect: Dialect, name: str, operand: Operand, mode: FloatMode) -> b
     return bool(evaluate(_premise(name, Machine(dialect, mode), operand), {}))
 
 
-@lru_cache(maxsize=1024)
-def _may_replace(dialect: Dialect, old: str, new: str, base_type: str, seconds: float) -> bool:
+def _may_replace(dialect: Dialect, old: str, new: str, base_type: str, context: Context) -> bool:
     """A variable has one condition, so the new one must say all that the old one did."""
     known = variable_conditions(dialect).get(old)
     if old == new or known is None or known.premise is None or known.never_constant:
         return False
     machine, operand = Machine(dialect), Operand([bv.var("x", _USUAL_BITS)], base_type, True)
     weaker = _premise(old, machine, operand)
-    return weaker is not logic.TRUE and satisfy(_premise(new, machine, operand) & ~weaker, seconds).status == "unsat"
+    return weaker is not logic.TRUE and satisfy(_premise(new, machine, operand) & ~weaker, context).status == "unsat"
 
 
-def _atoms(rule: Rule, sides: Sides, seconds: float) -> list[_Atom]:
+def _atoms(rule: Rule, claim: Refinement, context: Context) -> list[_Atom]:
     dialect = rule.dialect
     of_constants = {name for name, condition in variable_conditions(dialect).items() if condition.constants_only}
     position = {node: index for index, node in enumerate(nodes(rule.search))}
     occurrences: dict[str, list[tuple[Variable, str]]] = {}
-    for part in sorted(subtrees(sides.search), key=lambda part: position[part.node]):
-        if isinstance(part.node, Variable):
-            occurrences.setdefault(part.node.name, []).append((part.node, part.read_as))
+    for part in sorted(values_of(claim.source), key=lambda part: position[part.origin]):
+        if isinstance(part.origin, Variable):
+            occurrences.setdefault(part.origin.name, []).append((part.origin, part.read_as))
     everywhere = [node for side in (rule.search, rule.replace) for _, node in expressions(side)]
     counts = [node.sources[index] for node in everywhere for index in candidates.COUNT_SOURCES.get(node.opcode, ())]
     counting = {node.name for node in counts if isinstance(node, Variable)}
@@ -209,7 +209,7 @@ def _atoms(rule: Rule, sides: Sides, seconds: float) -> list[_Atom]:
         constant = any(x.constant or x.condition in of_constants for x, _ in tested)
         names = candidates.for_variable(dialect, base_type, constant, node.name in counting)
         for cost, name in enumerate(names, _PER_CONDITION):
-            if node.condition is None or _may_replace(dialect, node.condition, name, base_type, seconds):
+            if node.condition is None or _may_replace(dialect, node.condition, name, base_type, context):
                 pins = name in of_constants and not constant
                 atoms.append(
                     _Atom(cost + pins * _PER_CONDITION, node, position[node], base_type, name, constant or pins)
@@ -217,11 +217,11 @@ def _atoms(rule: Rule, sides: Sides, seconds: float) -> list[_Atom]:
     return sorted(atoms, key=lambda atom: atom.cost)
 
 
-def _excluders(atoms: list[_Atom], sides: Sides, model: Model) -> list[_Atom]:
-    parts = {part.node: part for part in subtrees(sides.search)}
-    lanes = [parts[node].lanes if isinstance(node, Variable) else [] for node in nodes(sides.rule.search)]
+def _excluders(rule: Rule, atoms: list[_Atom], claim: Refinement, model: Model) -> list[_Atom]:
+    parts = {part.origin: part for part in values_of(claim.source)}
+    lanes = [parts[node].lanes if isinstance(node, Variable) else () for node in nodes(rule.search)]
     values = [tuple(bv.const(evaluate(x, model), x.width) for x in terms) for terms in lanes]
-    dialect, mode = sides.rule.dialect, mode_of(model)
+    dialect, mode = rule.dialect, mode_of(model)
     return [
         atom
         for atom in atoms
@@ -240,18 +240,18 @@ def _covers(needs: list[list[_Atom]], chosen: tuple[_Atom, ...] = ()) -> Iterato
                 yield from _covers(unmet, (*chosen, atom))
 
 
-def _pins(rule: Rule, sizes: Sizes, name: str, seconds: float) -> bool:
+def _pins(rule: Rule, sizes: Sizes, name: str, context: Context) -> bool:
     """Whether all the values left to a constant act as one, like shift counts whose low bits are zero."""
     if not any(isinstance(node, Variable) and node.name == name for node in nodes(rule.replace)):
         return False
-    sides = Sides(rule, sizes, {}, both=False)
-    other = {x: bv.var(f"other {x.value}", x.width) for x in sides.inputs[name] if x.op == "var"}
-    differs = logic.any_of(logic.ne(x, core.substitute(x, other)) for x in sides.search.lanes)
-    return satisfy(sides.premise & core.substitute(sides.premise, other) & differs, seconds).status == "unsat"
+    search = encode_search(rule, sizes, {})
+    other = {x: bv.var(f"other {x.value}", x.width) for x in search.inputs[name] if x.op == "var"}
+    differs = logic.any_of(logic.ne(x, core.substitute(x, other)) for x in search.root.lanes)
+    return satisfy(search.premise & core.substitute(search.premise, other) & differs, context).status == "unsat"
 
 
-def _on_variables(rule: Rule, order: Sequence[Sizes], first: _Refutation, seconds: float) -> Iterator[Rule]:
-    atoms = _atoms(rule, first.sides, seconds)
+def _on_variables(rule: Rule, order: Sequence[Sizes], first: _Refutation, context: Context) -> Iterator[Rule]:
+    atoms = _atoms(rule, first.claim, context)
     variables = [node for node in nodes(rule.search) if isinstance(node, Variable)]
     varying = {node.name for node in variables} - {node.name for node in variables if node.constant}
     needs: list[list[_Atom]] = []
@@ -265,7 +265,7 @@ def _on_variables(rule: Rule, order: Sequence[Sizes], first: _Refutation, second
     refutation: _Refutation | None = first
     for _ in range(_MOST_ROUNDS):
         if refutation is not None:
-            needs.append(_excluders(atoms, refutation.sides, refutation.model))
+            needs.append(_excluders(rule, atoms, refutation.claim, refutation.model))
         cover = min(filter(is_useful, _covers(needs)), key=lambda atoms: sum(x.cost for x in atoms), default=None)
         if cover is None:
             return
@@ -275,18 +275,18 @@ def _on_variables(rule: Rule, order: Sequence[Sizes], first: _Refutation, second
             for x in cover
         }
         candidate = variant(rule, fields)  # type: ignore[arg-type]
-        refutation = _refute(candidate, order, seconds)
+        refutation = _refute(candidate, order, context)
         if refutation is None and not any(
-            _pins(candidate, order[0], x.node.name, seconds) for x in cover if x.constant
+            _pins(candidate, order[0], x.node.name, context) for x in cover if x.constant
         ):
             yield candidate
 
 
-def _bounded(rule: Rule, order: Sequence[Sizes], sides: Sides, seconds: float) -> Iterator[Rule]:
+def _bounded(rule: Rule, order: Sequence[Sizes], claim: Refinement, context: Context) -> Iterator[Rule]:
     """An upper bound on an integer constant, in a `when`."""
     if rule.when is not None or not candidates.has_when(rule.dialect):
         return
-    variables = [(x.node, x.read_as) for x in subtrees(sides.search) if isinstance(x.node, Variable)]
+    variables = [(x.origin, x.read_as) for x in values_of(claim.source) if isinstance(x.origin, Variable)]
     unsuited = {node.name for node, kind in variables if kind in ("float", "bool") or node.constant_type}
     constants = {node.name for node, _ in variables if node.constant}
     varied = [node for node, _ in variables if len({sizes[node.size_class] for sizes in order}) > 1]
@@ -296,14 +296,14 @@ def _bounded(rule: Rule, order: Sequence[Sizes], sides: Sides, seconds: float) -
     }
     for node in {node.name: node for node, _ in variables if node.constant and node.name not in unsuited}.values():
         typed = variant(rule, {node: {"constant_type": "uint"}})
-        yield from _below(typed, node.name, widths, order, seconds)
+        yield from _below(typed, node.name, widths, order, context)
 
 
-def _below(rule: Rule, name: str, widths: dict[str, int], order: Sequence[Sizes], seconds: float) -> Iterator[Rule]:
+def _below(rule: Rule, name: str, widths: dict[str, int], order: Sequence[Sizes], context: Context) -> Iterator[Rule]:
     """With the largest bound that is proved. `widths` are the bit sizes that vary, in C, each with its least value."""
 
     def fails(bound: object) -> bool:
-        return _refute(replace(rule, when=f"{name} < {bound}"), order, seconds) is not None
+        return _refute(replace(rule, when=f"{name} < {bound}"), order, context) is not None
 
     too_large = next((1 << power for power in range(1, _USUAL_BITS + 1) if fails(1 << power)), None)
     if too_large == 2:  # one value is a rule of its own, not a range

@@ -2,25 +2,41 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
+from typing import NamedTuple
 
-from nirverify.checker.batch import DEFAULT_TIMEOUT, Settings, cache_key, judge_rules
+from nirverify.checker.batch import cache_key, judge_rules
 from nirverify.checker.results import Judgement, Result, Verdict
 from nirverify.repair.variants import without_inexact
 from nirverify.rules.parse import parse_text
 from nirverify.rules.text import with_marks
 from nirverify.rules.tree import Rule
-from nirverify.workers.cache import Cache, code_fingerprint
+from nirverify.smt.context import Context, as_task
+from nirverify.workers.cached import cached_map
 from nirverify.workers.pool import Lost
+from nirverify.workers.settings import DEFAULT_TIMEOUT, Settings
 
 # Up to so many findings, the seconds for a query at the default timeout: nobody reads advice by the hundred.
 _EFFORT = ((4, 1.0), (20, 0.3), (math.inf, 0.02))
-_SEARCH_CODE = ("guards.py", "variants.py", "candidates.py")
+
+
+class _Guarded(NamedTuple):
+    text: str | None  # of the rule with its guard, if one was found
+
+    @property
+    def out_of_budget(self) -> bool:
+        return self.text is None
+
+    def to_json(self) -> list[str | None]:
+        return [self.text]
+
+
+def _find_guard(finding: tuple[Rule, Judgement], context: Context) -> _Guarded:
+    from nirverify.repair.guards import weakest_guard  # most runs need no guard
+
+    return _Guarded(weakest_guard(*finding, context))
 
 
 def with_tags(results: Sequence[Result]) -> list[Result]:
@@ -39,27 +55,11 @@ def with_guards(results: Sequence[Result], settings: Settings) -> list[Result]:
     if not wanted:
         return list(results)
     seconds = settings.timeout / DEFAULT_TIMEOUT * next(effort for most, effort in _EFFORT if len(wanted) <= most)
-    store = None if settings.cache_dir is None else Cache(settings.cache_dir)
-    code = [code_fingerprint(), *[Path(__file__).with_name(name).read_bytes() for name in _SEARCH_CODE]]
-    salt = hashlib.sha256(repr(code).encode()).hexdigest()
-    keys = {
-        x.rule: hashlib.sha256(ascii((salt, cache_key(x.rule), x.rule.test_status)).encode()).hexdigest()
-        for x in wanted
-    }
-    # The cache holds judgements: here, of whether a guard was found, with the guarded rule as the reason.
-    found = {key: stored.reason for key, stored in store.read(list(keys.values()), seconds).items()} if store else {}
-    if work := {keys[x.rule]: (x.rule, x.judgement) for x in wanted if keys[x.rule] not in found}:
-        from nirverify.repair.guards import weakest_guard
-
-        asked, search = list(work), partial(weakest_guard, seconds=seconds)
-        for index, text in settings.executor().map_unordered(search, list(work.values())):
-            if not isinstance(text, Lost):
-                found[asked[index]] = text
-                if store:
-                    verdict = Verdict.PROVED if text else Verdict.UNKNOWN
-                    store.add(asked[index], seconds, Judgement(verdict, reason=text, out_of_budget=not text))
-        if store:
-            store.close()
+    keys = {x.rule: f"guard {cache_key(x.rule)} {x.rule.test_status}" for x in wanted}
+    findings = {keys[x.rule]: (x.rule, x.judgement) for x in wanted}
+    task, settings = as_task(_find_guard, seconds), replace(settings, timeout=seconds)
+    replies = cached_map(task, findings, _Guarded._make, settings, ("repair",))
+    found = {key: reply.text for key, reply, _ in replies if not isinstance(reply, Lost)}
     return [replace(x, suggestion=found.get(keys[x.rule])) if x.rule in keys else x for x in results]
 
 

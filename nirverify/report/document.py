@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
-from nirverify.checker.results import Counterexample, Result, Run, Verdict
+from nirverify.checker.results import Result, Run, Verdict
+from nirverify.prover.counterexample import Counterexample
 from nirverify.report.values import trace_entries, value_entry
 from nirverify.rules.identity import rule_id
 from nirverify.rules.text import rule_text, source_text, with_marks
@@ -103,7 +104,7 @@ def _entry(result: Result) -> Entry:
             "rule": rule_text(with_marks(rule, marking.marks, marking.paths)),
         },
         "repaired": result.suggestion,
-        "counterexample": example and _counterexample(example, name(example.sizes)),
+        "counterexample": example and _counterexample(example, name(judgement.worst)),
         "sizes": sizes,
         "methods": methods_of(sizes),
         "notes": list(judgement.notes),

@@ -6,13 +6,12 @@ import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from nirverify.checker.results import Trace
-from nirverify.prover.built import Built
-from nirverify.prover.sides import Sides
+from nirverify.prover.counterexample import Trace
 from nirverify.rules.sizes import resolve
-from nirverify.rules.tree import Expression, Variable
+from nirverify.rules.tree import Expression, Rule, Sizes, Variable
 from nirverify.semantics.conditions import variable_conditions
 from nirverify.semantics.dialect import Feature
+from nirverify.semantics.refinement import SymbolicValue
 from nirverify.terms import Term, bv, fp, logic
 
 
@@ -139,21 +138,21 @@ def _gathered(parts: list[str], width: int) -> Code:
     return code._replace(text=f"{code.type}({', '.join(parts)})") if len(parts) > 1 else code
 
 
-def operation_of(sides: Sides, part: Built) -> Operation:
-    assert isinstance(part.node, Expression)
-    opcode, size = resolve(part.node, sides.sizes, sides.rule.dialect)
+def operation_of(rule: Rule, sizes: Sizes, part: SymbolicValue) -> Operation:
+    assert isinstance(part.origin, Expression)
+    opcode, size = resolve(part.origin, sizes, rule.dialect)
     on_booleans = size == 1 and all(kind.base != "bool" or opcode.name == "bcsel" for kind in opcode.inputs)
     operation = (_ON_BOOLEANS if on_booleans else OPERATIONS).get(opcode.name)
     if operation is None or (size == 64 and (opcode.name in _SINGLE_ONLY or "bitfield" in opcode.name)):
         raise Inexpressible(f"nirverify knows no GLSL for {opcode.name}" + f" at {size} bits" * bool(operation))
-    if unmet := set(part.node.conditions) - _TRUE_OF_NODES:
+    if unmet := set(part.origin.conditions) - _TRUE_OF_NODES:
         raise Inexpressible(f"nirverify cannot make a shader meet {min(unmet)}")
     return operation
 
 
-def limits(part: Built) -> Iterator[Term]:
+def limits(part: SymbolicValue) -> Iterator[Term]:
     """What a node must keep to, for a right driver to compute the same as we do."""
-    node = part.node
+    node = part.origin
     yield ~part.undefined
     if isinstance(node, Variable) and node.condition in _SIGNS:
         # `abs` yields no -0, though `is_not_negative` admits it.
@@ -167,13 +166,13 @@ def limits(part: Built) -> Iterator[Term]:
 class Program:
     """Statements that compute the search of a counterexample, from `words[]` where the rule allows any value."""
 
-    def __init__(self, sides: Sides, search: Trace, precise: bool) -> None:
-        self._sides, self._precise = sides, precise
+    def __init__(self, rule: Rule, sizes: Sizes, root: SymbolicValue, search: Trace, precise: bool) -> None:
+        self._rule, self._sizes, self._precise = rule, sizes, precise
         self._variables: dict[str, Code] = {}
         self._demands: dict[str, set[str | None]] = {}
         self.statements: list[str] = []
         self.words: list[int] = []
-        self.result = self._node(sides.search, search)
+        self.result = self._node(root, search)
 
     def _named(self, code: Code, comment: str) -> Code:
         name = f"t{len(self.statements)}"
@@ -181,8 +180,8 @@ class Program:
         self.statements.append(f"{qualifier}{code.type} {name} = {code.text}; // {ascii(comment)[1:-1]}")
         return code._replace(text=name)
 
-    def _node(self, part: Built, trace: Trace) -> Code:
-        node, width = part.node, trace.value.bit_size
+    def _node(self, part: SymbolicValue, trace: Trace) -> Code:
+        node, width = part.origin, trace.value.bit_size
         if isinstance(node, Expression):
             return self._expression(part, node, trace)
         if not isinstance(node, Variable):
@@ -191,15 +190,15 @@ class Program:
         if node.name not in self._variables:
             self._variables[node.name] = self._named(self._variable(part, node, trace), node.name)
             self._demands[node.name] = demands
-        if self._sides.rule.dialect.has(Feature.EVERY_OCCURRENCE) and not demands <= self._demands[node.name]:
+        if self._rule.dialect.has(Feature.EVERY_OCCURRENCE) and not demands <= self._demands[node.name]:
             raise Inexpressible(f"{node.name} has a condition after its first occurrence")
         if self._variables[node.name].lanes != len(part.lanes):
             raise Inexpressible(f"{node.name} is read with different numbers of components")
         return self._variables[node.name]
 
-    def _variable(self, part: Built, node: Variable, trace: Trace) -> Code:
+    def _variable(self, part: SymbolicValue, node: Variable, trace: Trace) -> Code:
         width = trace.value.bit_size
-        condition = variable_conditions(self._sides.rule.dialect).get(node.condition or "")
+        condition = variable_conditions(self._rule.dialect).get(node.condition or "")
         if node.constant or (condition and condition.constants_only):
             return _gathered([literal(bits, width) for bits in trace.value.bits], width)
         if node.producer_type and width > 1:
@@ -218,9 +217,9 @@ class Program:
         forms = {1: "words[{}] != 0u", 64: "packUint2x32(uvec2(words[{}], words[{}]))"}
         return forms.get(width, "words[{}]").format(index, index + 1)
 
-    def _expression(self, part: Built, node: Expression, trace: Trace) -> Code:
-        opcode, _ = resolve(node, self._sides.sizes, self._sides.rule.dialect)
-        operation, width = operation_of(self._sides, part), trace.value.bit_size
+    def _expression(self, part: SymbolicValue, node: Expression, trace: Trace) -> Code:
+        opcode, _ = resolve(node, self._sizes, self._rule.dialect)
+        operation, width = operation_of(self._rule, self._sizes, part), trace.value.bit_size
         sources = [
             self._node(source, source_trace).read_as(kind.base).text
             for source, source_trace, kind in zip(part.sources, trace.sources, opcode.inputs, strict=True)

@@ -8,18 +8,19 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from nirverify.checker.counterexample import counterexample
-from nirverify.checker.results import Counterexample, Result, Verdict
-from nirverify.prover.built import Built, subtrees
-from nirverify.prover.obligation import Obligation
-from nirverify.prover.sides import Sides
+from nirverify.checker.results import Result, Verdict
+from nirverify.prover.counterexample import Counterexample, counterexample
+from nirverify.prover.exact import ExactProof
 from nirverify.report.glsl import Code, Inexpressible, Program, limits, literal, operation_of
 from nirverify.report.values import value_entry
 from nirverify.report.wording import printable
-from nirverify.rules.marks import FINE_MARKS, INEXACT_MARKS, expressions, grants
+from nirverify.rules.encoder import encode
+from nirverify.rules.marks import FINE_MARKS, INEXACT_MARKS, expressions
 from nirverify.rules.text import rule_text
 from nirverify.rules.tree import Expression, Rule, Sizes
 from nirverify.semantics.machine import DEFAULT_MODE
+from nirverify.semantics.refinement import Refinement, SymbolicValue, values_of
+from nirverify.smt.context import Context
 from nirverify.smt.query import Model
 from nirverify.terms import FLOATS, Term, fp, logic
 from nirverify.terms import softfloat as soft
@@ -54,7 +55,7 @@ void main()
 """
 
 
-def reproducer(result: Result, seconds: float) -> str:
+def reproducer(result: Result, context: Context) -> str:
     """Raises `Inexpressible`, with the cause at the most usual size, where there is none."""
     failing = [size.sizes for size in result.judgement.sizes if size.verdict in _FAILING]
     if not failing:
@@ -63,26 +64,26 @@ def reproducer(result: Result, seconds: float) -> str:
     causes = []
     for sizes in sorted(usable, key=sum):
         try:
-            return _test_at(result.rule, sizes, seconds)
+            return _test_at(result.rule, sizes, context)
         except Inexpressible as cause:
             causes.append(cause)
     raise causes[0] if causes else Inexpressible("it fails only at bit sizes that GLSL lacks")
 
 
-def _test_at(rule: Rule, sizes: Sizes, seconds: float) -> str:
-    sides = Sides(rule, sizes, grants(rule, sizes), DEFAULT_MODE)
-    parts = subtrees(sides.search)
-    operations = [(part, operation_of(sides, part)) for part in parts if isinstance(part.node, Expression)]
+def _test_at(rule: Rule, sizes: Sizes, context: Context) -> str:
+    claim = encode(rule, sizes, mode=DEFAULT_MODE)
+    parts = values_of(claim.source)
+    operations = [(part, operation_of(rule, sizes, part)) for part in parts if isinstance(part.origin, Expression)]
     # `precise` keeps inexact rules from taking the expression first; it would keep a marked rule off too.
     precise = all(node.marks.isdisjoint({*FINE_MARKS, *INEXACT_MARKS}) for _, node in expressions(rule.search))
     loose = any(operation.loose or (part.type == "float" and not precise) for part, operation in operations)
     floats = [fp.from_bits(x) for part in parts if "float" in (part.type, part.read_as) for x in part.lanes]
     required = logic.all_of(limit for part in parts for limit in limits(part))
     required &= ~logic.any_of(map(fp.is_subnormal, floats))
-    inexact_result = loose and sides.search.type == "float"
+    inexact_result = loose and claim.source.type == "float"
     if inexact_result:
-        required &= _far_apart(sides.search, sides.replace)
-    replaced = [fp.from_bits(x) for x in sides.replace.lanes if sides.search.type == "float"]
+        required &= _far_apart(claim.source, claim.target)
+    replaced = [fp.from_bits(x) for x in claim.target.lanes if claim.source.type == "float"]
     wishes = {
         _DOMAIN: logic.all_of(
             operation.defined(*operands)
@@ -92,19 +93,19 @@ def _test_at(rule: Rule, sizes: Sizes, seconds: float) -> str:
         ),
         _SPECIALS: logic.all_of(fp.is_finite(x) & ~(fp.is_zero(x) & fp.is_negative(x)) for x in floats + replaced),
     }
-    model = _model(sides, required, list(wishes.values()), seconds)
-    example = counterexample(sides, model)
+    model = _model(claim, required, list(wishes.values()), context)
+    example = counterexample(claim, model)
     if example.remark:
         raise Inexpressible(example.remark)
-    program = Program(sides, example.search, precise and bool(floats))
+    program = Program(rule, sizes, claim.source, example.search, precise and bool(floats))
     if not program.words:
         raise Inexpressible("the search holds only constants, which Mesa folds before any rule sees them")
     caveats = [text for text, wish in wishes.items() if not evaluate(wish, model)]
     caveats += [_LOOSE] * loose
-    return _layout(program, example, [*_description(rule, example), *caveats], inexact_result)
+    return _layout(program, sizes, example, [*_description(rule, example), *caveats], inexact_result)
 
 
-def _far_apart(search: Built, replace: Built) -> Term:
+def _far_apart(search: SymbolicValue, replace: SymbolicValue) -> Term:
     """No rounding turns one result into the other."""
     x, y = fp.from_bits(search.lanes[0]), fp.from_bits(replace.lanes[0])
     scale = fp.add(fp.RNE, fp.abs_(x), fp.const(1.0, x.sort))
@@ -112,14 +113,12 @@ def _far_apart(search: Built, replace: Built) -> Term:
     return logic.ite(fp.is_finite(x), ~near, ~logic.eq(x, y))
 
 
-def _model(sides: Sides, required: Term, wishes: list[Term], seconds: float) -> Model:
+def _model(claim: Refinement, required: Term, wishes: list[Term], context: Context) -> Model:
     for wished in dict.fromkeys([logic.all_of(wishes), *wishes, logic.TRUE]):
-        obligation = Obligation(sides)
-        obligation.formula &= required & wished
-        if (answer := obligation.decide(seconds)).status == "sat":
+        if (answer := ExactProof(claim, required & wished).decide(context)).status == "sat":
             return answer.model
     if answer.status == "unknown":
-        raise Inexpressible(f"no input that suits GLSL was found within {seconds:g} s")
+        raise Inexpressible(f"no input that suits GLSL was found within {context.seconds:g} s")
     raise Inexpressible("it fails only in a float mode, or on values and roundings that GLSL leaves to the driver")
 
 
@@ -156,7 +155,7 @@ def _check(result: Code, example: Counterexample, inexact: bool) -> tuple[Code, 
     return Code(f"uint({stored.text})", "uint", 32, 1) if stored.width == 1 else stored, [f"uint 1 0 == {bits:#010x}"]
 
 
-def _layout(program: Program, example: Counterexample, comments: list[str], inexact: bool) -> str:
+def _layout(program: Program, sizes: Sizes, example: Counterexample, comments: list[str], inexact: bool) -> str:
     stored, probes = _check(program.result, example, inexact)
     signed = [word - (word >> 31 << 32) for word in program.words]
     commands = [
@@ -166,7 +165,7 @@ def _layout(program: Program, example: Counterexample, comments: list[str], inex
         "compute 1 1 1",
         *[f"probe ssbo {probe}" for probe in probes],
     ]
-    extensions = ["GL_ARB_gpu_shader_int64"] * (64 in example.sizes)
+    extensions = ["GL_ARB_gpu_shader_int64"] * (64 in sizes)
     return _TEST.format(
         comments="\n".join(f"# {printable(comment)}" for comment in comments),
         requirements="".join(f"{name}\n" for name in extensions),

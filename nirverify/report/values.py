@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from nirverify.checker.results import Trace, Value
+from nirverify.prover.counterexample import Trace, Value
 from nirverify.terms import FLOATS
 from nirverify.terms import softfloat as soft
 

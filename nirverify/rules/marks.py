@@ -1,4 +1,4 @@
-"""Which marks grant something: those for which the era's matcher can refuse a match."""
+"""Which marks grant something: those for which the dialect's matcher can refuse a match."""
 
 from __future__ import annotations
 
@@ -133,12 +133,12 @@ def exact_leaves(rule: Rule, sizes: Sizes, root: Node) -> list[Node]:
     return [] if freed else [leaf for source in root.sources for leaf in exact_leaves(rule, sizes, source)]
 
 
-def inert_marks(rule: Rule) -> Iterator[str]:
-    """A note on each mark that counts at no size."""
+def inert_marks(rule: Rule) -> Iterator[tuple[str, Expression]]:
+    """Each mark that counts at no size, with its node."""
     for _, node in expressions(rule.search):
         for mark in sorted(node.marks & {*FINE_MARKS, *INEXACT_MARKS}):
             if not any(
                 mark in honoured(rule, sizes, node) if mark in FINE_MARKS else can_refuse(rule, sizes, node, mark)
                 for sizes in rule.assignments
             ):
-                yield f"`{mark}` on {node.opcode} is ignored: it never stops the matcher of Mesa {rule.dialect}"
+                yield mark, node

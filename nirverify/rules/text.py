@@ -19,6 +19,13 @@ def source_text(node: Node) -> str:
     return f"{node.ignore_exact * 'ignore_exact'}({items})"
 
 
+def node_label(leaf: Constant | Variable) -> str:
+    """A leaf as a trace shows it."""
+    if isinstance(leaf, Variable):
+        return leaf.name + "." * bool(leaf.swizzle) + "".join(COMPONENT_LETTERS[i] for i in leaf.swizzle or ())
+    return hex(leaf.value) if isinstance(leaf.value, int) and leaf.value > 9999 else source_text(leaf)
+
+
 def rule_text(rule: Rule) -> str:
     items = [source_text(rule.search), source_text(rule.replace)]
     # Until `when` came, a status had to be the fourth element.

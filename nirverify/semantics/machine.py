@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from nirverify.errors import InputError
 from nirverify.semantics.dialect import Dialect
 from nirverify.terms import BOOL, Sort, Term, core, fp, logic
 
 FLOAT_SIZES = (16, 32, 64)
 FLUSHES = {size: core.var(f"flush{size}", BOOL) for size in FLOAT_SIZES}
 TOWARD_ZERO = {size: core.var(f"rtz{size}", BOOL) for size in FLOAT_SIZES}
+_FLUSH, _RTZ = "denorm_flush_to_zero_fp", "rounding_mode_rtz_fp"
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,15 @@ class FloatMode:
 
     flush: frozenset[int] = frozenset()
     rtz: frozenset[int] = frozenset()
+
+    @classmethod
+    def parse(cls, text: str) -> FloatMode:
+        """The inverse of `str`."""
+        names = {name.strip().lower() for name in text.split(",")} - {"default"}
+        sizes = [frozenset(size for size in FLOAT_SIZES if f"{prefix}{size}" in names) for prefix in (_FLUSH, _RTZ)]
+        if len(names) != sum(map(len, sizes)):
+            raise InputError(f"{text!r} is not a float mode such as 'default' or '{_FLUSH}32,{_RTZ}16'")
+        return cls(*sizes)
 
     def as_terms(self) -> dict[Term, Term]:
         """The value of each mode variable."""
@@ -28,8 +39,8 @@ class FloatMode:
         }
 
     def __str__(self) -> str:
-        names = [f"denorm_flush_to_zero_fp{size}" for size in sorted(self.flush)]
-        names += [f"rounding_mode_rtz_fp{size}" for size in sorted(self.rtz)]
+        names = [f"{_FLUSH}{size}" for size in sorted(self.flush)]
+        names += [f"{_RTZ}{size}" for size in sorted(self.rtz)]
         return ",".join(names) or "default"
 
 
@@ -40,7 +51,7 @@ MODE_VARIABLES = frozenset(DEFAULT_MODE.as_terms())
 class Machine:
     """Runs in one float mode, or with `mode=None` in all of them, through FLUSHES and TOWARD_ZERO.
 
-    It settles every choice as Mesa's constant folder does. The prover's subclass leaves them open.
+    It settles every choice as Mesa's constant folder does. `OpenMachine` leaves them open.
     """
 
     over_reals = False

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import time
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
@@ -10,6 +9,7 @@ from math import inf
 from typing import NamedTuple
 
 from nirverify.errors import InternalError
+from nirverify.smt.context import Context
 from nirverify.smt.methods import cases
 from nirverify.smt.methods.abstraction import abstraction, is_costly, is_hardware, solve_with
 from nirverify.smt.methods.enumeration import enumeration
@@ -21,7 +21,6 @@ from nirverify.smt.query import Answer, Method
 from nirverify.smt.solvers import ask_solver, ask_z3
 from nirverify.terms import Term, core
 from nirverify.terms.evaluate import evaluate
-from nirverify.workers.watchdog import watchdog
 
 
 class Rung(NamedTuple):
@@ -77,6 +76,7 @@ _in_turn: Method = partial(
 )
 
 _FIRST_TRY = Rung("solver", _solver, 0.03)
+_SMALL = 32  # terms
 
 # First what is quick or plainly suits the formula; then the same again with time to spare.
 LADDER = [
@@ -105,9 +105,11 @@ LADDER = [
 ]
 
 
-def guarded(rung: Rung, formula: Term, seconds: float) -> Answer:
+def guarded(context: Context, rung: Rung, formula: Term, seconds: float) -> Answer:
     step = f"{rung.name} {rung.most_seconds:g} {formula.rank}"
-    return watchdog.run(step, seconds, lambda: rung.method(formula, seconds), Answer("unknown", rung.name))
+    return context.worker.watchdog.run(
+        step, seconds, lambda: rung.method(formula, seconds), Answer("unknown", rung.name)
+    )
 
 
 def _replayed(formula: Term, answer: Answer) -> Answer:
@@ -124,23 +126,26 @@ def test(formula: Term) -> Answer:
     return _replayed(formula, Answer("unknown", "testing") if model is None else Answer("sat", "testing", model))
 
 
-@lru_cache(maxsize=4096)
-def satisfy(formula: Term, seconds: float) -> Answer:
+def satisfy(formula: Term, context: Context) -> Answer:
     """Every model is replayed on exact values."""
     if formula.is_const:
-        return normal_form(formula, seconds)
-    # Loading NumPy takes longer than all the rest of `prove` on a simple rule.
-    if "numpy" not in sys.modules and not any(map(is_costly, core.walk(formula))):
-        answer = guarded(_FIRST_TRY, formula, _FIRST_TRY.most_seconds)
+        return normal_form(formula, context.seconds)
+    return context.worker.remembered((formula, context.seconds), lambda: _satisfy(formula, context))
+
+
+def _satisfy(formula: Term, context: Context) -> Answer:
+    # A solver settles a small query in less time than testing takes to load NumPy.
+    if len(terms := core.walk(formula)) <= _SMALL and not any(map(is_costly, terms)):
+        answer = guarded(context, _FIRST_TRY, formula, min(context.seconds, _FIRST_TRY.most_seconds))
         if answer.status == "unsat":
             return answer
     if (answer := test(formula)).status == "sat":
         return answer
     from nirverify.smt.sampling import find_model_on_other_hardware, plainer
 
-    if any(map(is_hardware, core.walk(formula))) and (model := find_model_on_other_hardware(formula)):
+    if any(map(is_hardware, terms)) and (model := find_model_on_other_hardware(formula)):
         return _replayed(formula, Answer("sat", "testing", model))
-    answer = _replayed(formula, _climb(LADDER, formula, seconds, guarded))
+    answer = _replayed(formula, _climb(LADDER, formula, context.seconds, partial(guarded, context)))
     return (
         _replayed(formula, answer._replace(model=plainer(formula, answer.model))) if answer.status == "sat" else answer
     )

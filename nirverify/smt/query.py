@@ -11,8 +11,11 @@ Model = dict[Term, Any]
 """Values for variables; also for calls of hardware functions, where the reference values do not serve."""
 
 
+Status = Literal["sat", "unsat", "unknown"]
+
+
 class Answer(NamedTuple):
-    status: Literal["sat", "unsat", "unknown"]
+    status: Status
     method: str
     model: Model = {}  # noqa: RUF012 - never changed
 

@@ -42,8 +42,8 @@ def _column(width: int, as_float: bool, index: int, lanes: int) -> tuple[Lanes, 
     rng = np.random.default_rng([width, as_float, index])
     corners = np.array(corner_bits(width, as_float), np.uint64)
     # The lanes run from the plainest corners, through all corners, to random values.
-    reach = np.repeat([3, 9, 12, len(corners), len(corners), len(corners)], lanes // 6)
-    rank = rng.integers(0, np.minimum(reach, len(corners)))
+    limit = np.repeat([3, 9, 12, len(corners), len(corners), len(corners)], lanes // 6)
+    rank = rng.integers(0, np.minimum(limit, len(corners)))
     is_corner = rng.random(lanes) < np.repeat([1, 1, 1, 1, 0.4, 0.05], lanes // 6)
     values = np.where(is_corner, corners[rank], _mixed(rng, width, as_float, lanes))
     return values, np.where(is_corner, rank, _UNUSUAL)

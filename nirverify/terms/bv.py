@@ -176,27 +176,25 @@ def from_bool(condition: Term, width: int, true: int = -1) -> Term:
     return ite(condition, const(true, width), const(0, width))
 
 
-BUILDERS.update(
-    {
-        "bv.add": add,
-        "bv.mul": mul,
-        "bv.neg": _involution("bv.neg"),
-        "bv.not": _involution("bv.not"),
-        "bv.and": _bitwise("bv.and", -1),
-        "bv.or": _bitwise("bv.or", 0),
-        "bv.xor": _bitwise("bv.xor", 0),
-        "bv.shl": shl,
-        "bv.lshr": lshr,
-        "bv.ashr": ashr,
-        "bv.udiv": udiv,
-        "bv.urem": urem,
-        "bv.sdiv": sdiv,
-        "bv.srem": srem,
-        "bv.ult": ult,
-        "bv.slt": slt,
-        "bv.smulo": signed_product_overflows,
-        "bv.concat": _join,
-        "bv.extract": lambda a, span: extract(a, *span),
-        "bv.sext": _sign_extend,
-    }
-)
+CONSTRUCTORS: dict[str, Callable[..., Term]] = {
+    "bv.add": add,
+    "bv.mul": mul,
+    "bv.neg": _involution("bv.neg"),
+    "bv.not": _involution("bv.not"),
+    "bv.and": _bitwise("bv.and", -1),
+    "bv.or": _bitwise("bv.or", 0),
+    "bv.xor": _bitwise("bv.xor", 0),
+    "bv.shl": shl,
+    "bv.lshr": lshr,
+    "bv.ashr": ashr,
+    "bv.udiv": udiv,
+    "bv.urem": urem,
+    "bv.sdiv": sdiv,
+    "bv.srem": srem,
+    "bv.ult": ult,
+    "bv.slt": slt,
+    "bv.smulo": signed_product_overflows,
+    "bv.concat": _join,
+    "bv.extract": lambda a, span: extract(a, *span),
+    "bv.sext": _sign_extend,
+}

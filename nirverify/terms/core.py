@@ -33,6 +33,10 @@ def bits(width: int) -> Sort:
     return Sort("bv", width)
 
 
+def signed(value: int, width: int) -> int:
+    return value - (value >> width - 1 << width)
+
+
 class Term:
     """`value` is a constant's value, a variable's name, or an operator's parameter.
 
@@ -99,7 +103,10 @@ class Term:
 
 
 BUILDERS: dict[str, Callable[..., Term]] = {}
-"""Each operator's simplifying constructor. It takes the operands, then the parameter if there is one."""
+"""Each operator's simplifying constructor. It takes the operands, then the parameter if there is one.
+
+The package fills it once, with all theories together.
+"""
 
 _interned: WeakValueDictionary[tuple[Any, ...], Term] = WeakValueDictionary()
 

@@ -9,11 +9,9 @@ from fractions import Fraction
 from typing import Any
 
 from nirverify.terms import softfloat as soft
-from nirverify.terms.core import Sort, Term, const, intern, walk
-
-
-def signed(value: int, width: int) -> int:
-    return value - (value >> width - 1 << width)
+from nirverify.terms.core import Sort, Term, const, intern, signed, walk
+from nirverify.terms.real_values import REAL_OPERATORS, Undetermined
+from nirverify.terms.reference import reference_bits
 
 
 def _wrapping(function: Callable[..., int]) -> Callable[..., int]:
@@ -53,12 +51,6 @@ def _to_integer(t: Term, x: int) -> int:
     value = soft.decode(t.args[0].sort, x)
     low = -(1 << width - 1) if is_signed else 0
     return int(value) % (1 << width) if math.isfinite(value) and low <= int(value) < low + (1 << width) else 0
-
-
-def _hardware(t: Term, mode: str, *args: int) -> int:
-    from nirverify.terms.hardware import reference_bits  # loads NumPy, which most calls do without
-
-    return reference_bits(t, mode, args)
 
 
 def _from_integer(t: Term, mode: str, x: int) -> int:
@@ -108,7 +100,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "fp.quantize": _convert,
     "fp.from_integer": _from_integer,
     "fp.to_integer": _to_integer,
-    "fp.hardware": _hardware,
+    "fp.hardware": lambda t, mode, *args: reference_bits(t, mode, args),
     "fp.lt": _on_floats(operator.lt),
     "fp.eq": _on_floats(operator.eq),
     "fp.is_nan": _on_floats(math.isnan),
@@ -116,6 +108,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "fp.is_zero": _on_floats(operator.not_),
     "fp.is_negative": lambda t, x: bool(x & soft.sign_bit(t.args[0].sort)),
     "fp.is_subnormal": lambda t, x: soft.is_subnormal(t.args[0].sort, x),
+    **REAL_OPERATORS,
 }
 
 
@@ -143,3 +136,23 @@ def evaluate_all(roots: list[Term], inputs: Mapping[Term, Any]) -> dict[Term, An
 
 def evaluate(root: Term, inputs: Mapping[Term, Any]) -> Any:
     return evaluate_all([root], inputs)[root]
+
+
+def surely_holds(formula: Term, inputs: Mapping[Term, Any]) -> bool:
+    """A part that the intervals leave open does no harm where the rest decides."""
+    values: dict[Term, Any] = {}
+    for term in walk(formula):
+        args = [values[arg] for arg in term.args]
+        deciding = {"bool.and": False, "bool.or": True}.get(term.op)
+        if not args:
+            values[term] = evaluate(term, inputs)
+        elif term.op == "ite" and args[0] is not None:
+            values[term] = args[1 if args[0] else 2]
+        elif deciding is not None and any(arg is not None and bool(arg) is deciding for arg in args):
+            values[term] = deciding
+        else:
+            try:
+                values[term] = None if any(arg is None for arg in args) else OPERATORS[term.op](term, *args)
+            except Undetermined:
+                values[term] = None
+    return bool(values[formula])

@@ -292,29 +292,27 @@ def signed_zero(negative: Term, sort: Sort) -> Term:
     return ite(negative, const(-0.0, sort), const(0.0, sort))
 
 
-BUILDERS.update(
-    {
-        "fp.from_bits": from_bits,
-        "fp.to_bits": to_bits,
-        "fp.neg": neg,
-        "fp.abs": abs_,
-        "fp.flush": flush,
-        "fp.add": add,
-        "fp.mul": mul,
-        "fp.fma": fma,
-        "fp.div": div,
-        "fp.integral": integral,
-        "fp.convert": convert,
-        "fp.quantize": quantize,
-        "fp.from_integer": lambda mode, x, kind: from_integer(mode, x, *kind),
-        "fp.to_integer": lambda x, kind: to_integer(x, *kind),
-        "fp.hardware": lambda *args: hardware(args[-1], *args[:-1]),
-        "fp.lt": lt,
-        "fp.eq": eq,
-        "fp.is_nan": is_nan,
-        "fp.is_inf": is_inf,
-        "fp.is_zero": is_zero,
-        "fp.is_subnormal": is_subnormal,
-        "fp.is_negative": is_negative,
-    }
-)
+CONSTRUCTORS: dict[str, Callable[..., Term]] = {
+    "fp.from_bits": from_bits,
+    "fp.to_bits": to_bits,
+    "fp.neg": neg,
+    "fp.abs": abs_,
+    "fp.flush": flush,
+    "fp.add": add,
+    "fp.mul": mul,
+    "fp.fma": fma,
+    "fp.div": div,
+    "fp.integral": integral,
+    "fp.convert": convert,
+    "fp.quantize": quantize,
+    "fp.from_integer": lambda mode, x, kind: from_integer(mode, x, *kind),
+    "fp.to_integer": lambda x, kind: to_integer(x, *kind),
+    "fp.hardware": lambda *args: hardware(args[-1], *args[:-1]),
+    "fp.lt": lt,
+    "fp.eq": eq,
+    "fp.is_nan": is_nan,
+    "fp.is_inf": is_inf,
+    "fp.is_zero": is_zero,
+    "fp.is_subnormal": is_subnormal,
+    "fp.is_negative": is_negative,
+}

@@ -1,15 +1,15 @@
-"""Functions whose precision NIR leaves to the hardware: the facts that a proof may use, and reference values."""
+"""Functions whose precision NIR leaves to the hardware, and the facts about them that a proof may use."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from nirverify.terms import fp
 from nirverify.terms import softfloat as soft
-from nirverify.terms.core import FLOATS, Term
+from nirverify.terms.core import Term
 from nirverify.terms.logic import FALSE, TRUE, all_of, eq, implies
 
 
@@ -61,43 +61,32 @@ def _within_one(r: Term) -> Term:
 
 
 class HardwareFunction(NamedTuple):
-    reference: Callable[..., Any]  # of the NumPy module and float32 or float64 arrays, as the constant folder has it
     facts: Callable[..., Term]  # of the result and the operands
     parity: str | None = None  # "odd" or "even", in every operand
 
 
-def _sinusoid(name: str, scale: float) -> HardwareFunction:
-    def reference(np: Any, x: Any) -> Any:
-        return getattr(np, name)((x.astype(np.float64) * scale).astype(x.dtype).astype(np.float64))
-
+def _sinusoid(parity: str, scaled: bool) -> HardwareFunction:
     def wave(r: Term, x: Term) -> Term:
         largest = soft.decode(x.sort, soft.infinity(x.sort) - 1)
-        scales_safely = fp.le(fp.abs_(x), _number(largest / (1 if scale == 1 else 8), x))
+        scales_safely = fp.le(fp.abs_(x), _number(largest / (8 if scaled else 1), x))
         return implies(scales_safely, ~fp.is_nan(r)) & (fp.is_finite(x) | fp.is_nan(r)) & _within_one(r)
 
-    return HardwareFunction(reference, wave, "odd" if name == "sin" else "even")
-
-
-def _in_double(name: str) -> Callable[..., Any]:
-    return lambda np, *args: getattr(np, name)(*[x.astype(np.float64) for x in args])
+    return HardwareFunction(wave, parity)
 
 
 FUNCTIONS = {
-    "div": HardwareFunction(lambda np, a, b: a / b, _quotient, "odd"),
-    "rcp": HardwareFunction(lambda np, x: 1 / x, lambda r, x: _quotient(r, _number(1.0, x), x), "odd"),
-    "sqrt": HardwareFunction(lambda np, x: np.sqrt(x), lambda r, x: _root(r, x) & _same_side_of_one(r, x)),
-    "rsq": HardwareFunction(lambda np, x: 1 / np.sqrt(x), lambda r, x: _root(r, x, reciprocal=True)),
-    "exp2": HardwareFunction(_in_double("exp2"), _exponential),
-    "log2": HardwareFunction(_in_double("log2"), _logarithm),
-    "pow": HardwareFunction(_in_double("float_power"), lambda r, x, y: implies(fp.is_negative(r), fp.is_negative(x))),
-    "tanh": HardwareFunction(_in_double("tanh"), lambda r, x: eq(fp.is_nan(r), fp.is_nan(x)) & _within_one(r), "odd"),
-    "sin": _sinusoid("sin", 1.0),
-    "cos": _sinusoid("cos", 1.0),
-    "sin_turns": _sinusoid("sin", 6.2831853),
-    "cos_turns": _sinusoid("cos", 6.2831853),
-    "sin_half_turns": _sinusoid("sin", math.pi),
-    "cos_half_turns": _sinusoid("cos", math.pi),
-    "sin_quarter_turns": _sinusoid("sin", 6.2831853 / 4),
+    "div": HardwareFunction(_quotient, "odd"),
+    "rcp": HardwareFunction(lambda r, x: _quotient(r, _number(1.0, x), x), "odd"),
+    "sqrt": HardwareFunction(lambda r, x: _root(r, x) & _same_side_of_one(r, x)),
+    "rsq": HardwareFunction(lambda r, x: _root(r, x, reciprocal=True)),
+    "exp2": HardwareFunction(_exponential),
+    "log2": HardwareFunction(_logarithm),
+    "pow": HardwareFunction(lambda r, x, y: implies(fp.is_negative(r), fp.is_negative(x))),
+    "tanh": HardwareFunction(lambda r, x: eq(fp.is_nan(r), fp.is_nan(x)) & _within_one(r), "odd"),
+    "sin": _sinusoid("odd", scaled=False),
+    "cos": _sinusoid("even", scaled=False),
+    **dict.fromkeys(("sin_turns", "sin_half_turns", "sin_quarter_turns"), _sinusoid("odd", scaled=True)),
+    **dict.fromkeys(("cos_turns", "cos_half_turns"), _sinusoid("even", scaled=True)),
 }
 
 
@@ -123,20 +112,3 @@ def relation(one: Term, other: Term) -> Term:
 
 def all_facts(calls: Sequence[Term]) -> Term:
     return all_of([*map(facts, calls), *[relation(*pair) for pair in combinations(calls, 2)]])
-
-
-def reference_lanes(call: Term, operands: Sequence[Any]) -> Any:
-    """Doubles in and out. A 16-bit result still needs its final rounding."""
-    import numpy as np
-
-    working = np.float64 if call.sort == FLOATS[64] else np.float32
-    with np.errstate(all="ignore"):
-        result = FUNCTIONS[call.value].reference(
-            np, *[np.where(np.isnan(x), np.nan, x).astype(working) for x in operands]
-        )
-        return result.astype(working).astype(np.float64)
-
-
-def reference_bits(call: Term, mode: str, operands: Sequence[int]) -> int:
-    (result,) = reference_lanes(call, [[soft.decode(call.sort, x)] for x in operands])
-    return soft.encode(call.sort, float(result), mode)

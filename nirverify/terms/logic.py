@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import reduce
 
-from nirverify.terms.core import BOOL, BUILDERS, Term, const, intern, ordered
+from nirverify.terms.core import BOOL, Term, const, intern, ordered
 
 TRUE, FALSE = const(BOOL, True), const(BOOL, False)
 
@@ -100,4 +100,11 @@ def ne(a: Term, b: Term | int) -> Term:
     return not_(eq(a, b))
 
 
-BUILDERS.update({"ite": ite, "eq": eq, "bool.not": not_, "bool.and": and_, "bool.or": or_, "bool.xor": ne})
+CONSTRUCTORS: dict[str, Callable[..., Term]] = {
+    "ite": ite,
+    "eq": eq,
+    "bool.not": not_,
+    "bool.and": and_,
+    "bool.or": or_,
+    "bool.xor": ne,
+}

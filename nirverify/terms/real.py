@@ -11,10 +11,10 @@ from fractions import Fraction
 from functools import reduce
 from typing import Any
 
-from nirverify.terms import bv, core, real_values
+from nirverify.terms import bv, core
 from nirverify.terms import polynomial as poly
-from nirverify.terms.core import BOOL, BUILDERS, REAL, Sort, Term, bits, intern
-from nirverify.terms.evaluate import OPERATORS, make
+from nirverify.terms.core import BOOL, REAL, Sort, Term, bits, intern
+from nirverify.terms.evaluate import make
 from nirverify.terms.logic import FALSE, eq, ite
 from nirverify.terms.plain_reals import ONE, ZERO, number
 from nirverify.terms.polynomial import Monomial, Polynomial
@@ -232,24 +232,21 @@ def to_bv(x: Term, width: int) -> Term:
     )
 
 
-OPERATORS.update(real_values.REAL_OPERATORS)
-BUILDERS.update(
-    {
-        "real.add": add,
-        "real.mul": mul,
-        "real.neg": neg,
-        "real.polynomial": _rebuild,
-        "real.abs": _magnitude,
-        "real.log2": log2,
-        "real.exp2": exp2,
-        "real.sin": sin,
-        "real.floor": floor,
-        "real.is_negative": is_negative,
-        "real.is_zero": is_zero,
-        "real.decode": decode,
-        "real.encode": encode,
-        "real.quantize": quantize,
-        "real.from_bv": from_bv,
-        "real.to_bv": to_bv,
-    }
-)
+CONSTRUCTORS: dict[str, Callable[..., Term]] = {
+    "real.add": add,
+    "real.mul": mul,
+    "real.neg": neg,
+    "real.polynomial": _rebuild,
+    "real.abs": _magnitude,
+    "real.log2": log2,
+    "real.exp2": exp2,
+    "real.sin": sin,
+    "real.floor": floor,
+    "real.is_negative": is_negative,
+    "real.is_zero": is_zero,
+    "real.decode": decode,
+    "real.encode": encode,
+    "real.quantize": quantize,
+    "real.from_bv": from_bv,
+    "real.to_bv": to_bv,
+}

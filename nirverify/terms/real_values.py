@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
 from nirverify.terms import softfloat as soft
-from nirverify.terms.core import Sort, Term, walk
-from nirverify.terms.evaluate import OPERATORS, evaluate, signed
+from nirverify.terms.core import Sort, Term, signed
 
 _LARGEST_EXPONENT = 1 << 70
 
 
-class _Undetermined(ArithmeticError):
+class Undetermined(ArithmeticError):
     """An interval is too wide to say."""
 
 
@@ -34,13 +33,13 @@ def _interval(x: Any) -> Any:
 
 def _sign(x: Any) -> int:
     if not _is_exact(x) and 0 in x:
-        raise _Undetermined
+        raise Undetermined
     return 1 if x > 0 else -1 if x < 0 else 0
 
 
 def _exp2(x: Any) -> Any:
     if (abs(x) < _LARGEST_EXPONENT) is not True:
-        raise _Undetermined
+        raise Undetermined
     return _intervals().exp(_interval(x) * _intervals().ln2)
 
 
@@ -72,7 +71,7 @@ def _stepwise(function: Callable[[Term, Fraction], Any]) -> Callable[[Term, Any]
         if not (_is_exact(x) or 1e-300 < abs(low) < 1e300 > abs(high)) or function(t, Fraction(low)) != function(
             t, Fraction(high)
         ):
-            raise _Undetermined
+            raise Undetermined
         return function(t, Fraction(low))
 
     return value
@@ -98,23 +97,3 @@ REAL_OPERATORS: dict[str, Callable[..., Any]] = {
     "real.from_bv": lambda t, x: Fraction(signed(x, t.args[0].width) if t.value else x),
     "real.to_bv": _stepwise(lambda t, x: int(x) % (1 << t.width)),
 }
-
-
-def surely_holds(formula: Term, inputs: Mapping[Term, Any]) -> bool:
-    """A part that the intervals leave open does no harm where the rest decides."""
-    values: dict[Term, Any] = {}
-    for term in walk(formula):
-        args = [values[arg] for arg in term.args]
-        deciding = {"bool.and": False, "bool.or": True}.get(term.op)
-        if not args:
-            values[term] = evaluate(term, inputs)
-        elif term.op == "ite" and args[0] is not None:
-            values[term] = args[1 if args[0] else 2]
-        elif deciding is not None and any(arg is not None and bool(arg) is deciding for arg in args):
-            values[term] = deciding
-        else:
-            try:
-                values[term] = None if any(arg is None for arg in args) else OPERATORS[term.op](term, *args)
-            except _Undetermined:
-                values[term] = None
-    return bool(values[formula])

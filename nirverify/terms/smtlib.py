@@ -9,7 +9,7 @@ from nirverify.terms import softfloat as soft
 from nirverify.terms.core import Sort, Term, walk
 
 
-def _sort(sort: Sort) -> str:
+def sort_text(sort: Sort) -> str:
     if sort.kind == "fp":
         return f"(_ FloatingPoint {sort.exponent} {sort.fraction + 1})"
     return {"bool": "Bool", "real": "Real", "integer": "Int", "rounding": "RoundingMode"}.get(
@@ -71,13 +71,26 @@ _SPELLED_OUT: dict[str, Callable[..., str]] = {
 }
 
 
+def application(term: Term, args: list[str]) -> str:
+    """A constant, or an operator that SMT-LIB has, on the given operands."""
+    if term.is_const:
+        return _CONSTANTS[term.sort.kind](term)
+    if term.op in _SPELLED_OUT:
+        return _SPELLED_OUT[term.op](term, *args)
+    return f"({_RENAMED.get(term.op) or term.op.replace('bv.', 'bv')} {' '.join(args)})"
+
+
+def nan_bits(t: Term, payload: str) -> str:
+    """What `fp.to_bits` makes of a NaN."""
+    sort = t.args[0].sort
+    return f"(ite (fp.isNaN ({_to_fp(sort)} {payload})) {payload} (_ bv{soft.quiet_nan(sort)} {t.width}))"
+
+
 def _encoding(t: Term, name: str, x: str, payload: str) -> str:
     """SMT-LIB has no way from a float to its bits, so they are a variable that decodes to it."""
-    sort = t.args[0].sort
-    nan = f"(ite (fp.isNaN ({_to_fp(sort)} {payload})) {payload} (_ bv{soft.quiet_nan(sort)} {t.width}))"
     return (
-        f"(declare-const {name} {_sort(t.sort)})\n"
-        f"(assert (ite (fp.isNaN {x}) (= {name} {nan}) (= ({_to_fp(sort)} {name}) {x})))"
+        f"(declare-const {name} {sort_text(t.sort)})\n"
+        f"(assert (ite (fp.isNaN {x}) (= {name} {nan_bits(t, payload)}) (= ({_to_fp(t.args[0].sort)} {name}) {x})))"
     )
 
 
@@ -88,20 +101,16 @@ def script(formula: Term) -> tuple[str, dict[Term, str]]:
     lines: list[str] = []
     for term in walk(formula):
         if term.is_const:
-            names[term] = _CONSTANTS[term.sort.kind](term)
+            names[term] = application(term, [])
             continue
         args = [names[arg] for arg in term.args]
         name = names[term] = f"t{len(lines)}"
         if term.op == "var":
             symbols[term] = name
-            lines.append(f"(declare-const {name} {_sort(term.sort)})")
+            lines.append(f"(declare-const {name} {sort_text(term.sort)})")
         elif term.op == "fp.to_bits":
             lines.append(_encoding(term, name, *args))
         else:
-            if term.op in _SPELLED_OUT:
-                body = _SPELLED_OUT[term.op](term, *args)
-            else:
-                body = f"({_RENAMED.get(term.op) or term.op.replace('bv.', 'bv')} {' '.join(args)})"
-            lines.append(f"(define-fun {name} () {_sort(term.sort)} {body})")
+            lines.append(f"(define-fun {name} () {sort_text(term.sort)} {application(term, args)})")
     lines.append(f"(assert {names[formula]})\n")
     return "\n".join(lines), symbols

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from nirverify.terms import hardware
 from nirverify.terms import softfloat as soft
 from nirverify.terms import vector_floats as floats
 from nirverify.terms.core import FLOATS, Sort, Term, walk
 from nirverify.terms.evaluate import OPERATORS
+from nirverify.terms.reference import reference_lanes
 from nirverify.terms.vector_floats import MODES, Lanes
 
 
@@ -137,7 +137,7 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "fp.quantize": lambda t, mode, x: floats.rounded(t.width, mode, x),
     "fp.from_integer": _from_integer,
     "fp.to_integer": _to_integer,
-    "fp.hardware": lambda t, mode, *args: floats.rounded(t.width, mode, hardware.reference_lanes(t, args)),
+    "fp.hardware": lambda t, mode, *args: floats.rounded(t.width, mode, reference_lanes(t, args)),
     "fp.lt": lambda t, a, b: a < b,
     "fp.eq": lambda t, a, b: a == b,
     "fp.is_nan": lambda t, x: np.isnan(x),

@@ -1,4 +1,4 @@
-"""Judgements kept between runs, in SQLite, which survives concurrent runs and a kill in mid-write."""
+"""Results kept between runs, in SQLite, which survives concurrent runs and a kill in mid-write."""
 
 from __future__ import annotations
 
@@ -8,12 +8,9 @@ import json
 import sqlite3
 import time
 from contextlib import closing, suppress
-from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 from typing import Any
-
-from nirverify.checker.results import Counterexample, Judgement, Marking, SizeResult, Trace, Value, Verdict
 
 _PACKAGE = Path(__file__).parent.parent
 _KEPT_SECONDS = 30 * 24 * 3600
@@ -27,10 +24,10 @@ def default_directory() -> Path:
 
 
 @cache
-def code_fingerprint() -> str:
+def code_fingerprint(*more_layers: str) -> str:
     """Changes with any code that a verdict depends on, and with the version of either solver."""
     digest = hashlib.sha256()
-    for layer in ("terms", "c", "semantics", "rules", "smt", "prover", "checker"):
+    for layer in ("terms", "c", "semantics", "rules", "smt", "prover", "checker", *more_layers):
         for path in sorted((_PACKAGE / layer).rglob("*.py")):
             digest.update(path.read_bytes())
     for module, distribution in (("z3", "z3_solver"), ("bitwuzla", "bitwuzla")):
@@ -41,29 +38,6 @@ def code_fingerprint() -> str:
     return digest.hexdigest()
 
 
-def _value(data: dict[str, Any]) -> Value:
-    return Value(**{**data, "bits": tuple(data["bits"])})
-
-
-def _trace(data: dict[str, Any]) -> Trace:
-    return Trace(data["label"], _value(data["value"]), tuple(map(_trace, data["sources"])))
-
-
-def _judgement(data: dict[str, Any]) -> Judgement:
-    data["verdict"], data["notes"] = Verdict(data["verdict"]), tuple(data["notes"])
-    data["sizes"] = tuple(
-        SizeResult(tuple(x["sizes"]), Verdict(x["verdict"]), tuple(x["methods"]), x["holds_in_default_mode"])
-        for x in data["sizes"]
-    )
-    if marking := data["marking"]:
-        data["marking"] = Marking(tuple(marking["marks"]), tuple(map(tuple, marking["paths"])))
-    if found := data["counterexample"]:
-        inputs = {name: _value(value) for name, value in found["inputs"].items()}
-        sides = _trace(found["search"]), _trace(found["replace"])
-        data["counterexample"] = Counterexample(tuple(found["sizes"]), found["mode"], inputs, *sides, found["remark"])
-    return Judgement(**data)
-
-
 def _checksum(key: str, budget: object, text: object) -> str:
     return hashlib.sha256(f"{key} {budget} {text}".encode()).hexdigest()
 
@@ -72,7 +46,7 @@ class Cache:
     """A cache that cannot be read or written is as good as an empty one."""
 
     def __init__(self, directory: Path) -> None:
-        self.path = directory / "judgements.sqlite"
+        self.path = directory / "results.sqlite"
         self._unwritten: list[tuple[str, float, str, str]] = []
         self._last_write = time.monotonic()
 
@@ -81,7 +55,7 @@ class Cache:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with closing(sqlite3.connect(self.path, timeout=30)) as database, database:
                 database.execute(
-                    "CREATE TABLE IF NOT EXISTS judgements"
+                    "CREATE TABLE IF NOT EXISTS results"
                     " (key PRIMARY KEY, budget, text, checksum, written DEFAULT (0 + strftime('%s')))"
                 )
                 return [found for row in rows for found in database.execute(statement, row)]
@@ -93,19 +67,18 @@ class Cache:
             pass
         return []
 
-    def read(self, keys: list[str], budget: float) -> dict[str, Judgement]:
-        """Leaves out damaged entries, and those that a larger budget than theirs may improve."""
-        found = {}
-        statement = "SELECT key, budget, text, checksum FROM judgements WHERE key = ?"
-        for key, spent, text, checksum in self._execute(statement, [(key,) for key in keys]):
-            if checksum == _checksum(key, spent, text):
-                judgement = _judgement(json.loads(text))
-                if budget <= spent or not judgement.out_of_budget:
-                    found[key] = judgement
-        return found
+    def read(self, keys: list[str], budget: float) -> dict[str, Any]:
+        """Leaves out damaged entries, and those that were made with less than this budget."""
+        statement = "SELECT key, budget, text, checksum FROM results WHERE key = ?"
+        return {
+            key: json.loads(text)
+            for key, spent, text, checksum in self._execute(statement, [(key,) for key in keys])
+            if checksum == _checksum(key, spent, text) and budget <= spent
+        }
 
-    def add(self, key: str, budget: float, judgement: Judgement) -> None:
-        text = json.dumps(asdict(judgement))
+    def add(self, key: str, budget: float, data: Any) -> None:
+        """`data` must suit JSON. The budget is infinite for a result that more time cannot improve."""
+        text = json.dumps(data)
         self._unwritten.append((key, budget, text, _checksum(key, budget, text)))
         if time.monotonic() - self._last_write > _WRITE_EVERY_SECONDS:
             self.write()
@@ -113,9 +86,9 @@ class Cache:
     def write(self) -> None:
         rows, self._unwritten, self._last_write = self._unwritten, [], time.monotonic()
         if rows:
-            self._execute("REPLACE INTO judgements (key, budget, text, checksum) VALUES (?, ?, ?, ?)", list(rows))
+            self._execute("REPLACE INTO results (key, budget, text, checksum) VALUES (?, ?, ?, ?)", list(rows))
 
     def close(self) -> None:
         if self._unwritten:
             self.write()
-            self._execute("DELETE FROM judgements WHERE written < ?", [(time.time() - _KEPT_SECONDS,)])
+            self._execute("DELETE FROM results WHERE written < ?", [(time.time() - _KEPT_SECONDS,)])

@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from nirverify.errors import InputError
 from nirverify.workers.cache import code_fingerprint
 from nirverify.workers.pool import Item, LocalPool, Lost, Reply
+from nirverify.workers.state import WorkerState
 
 _MOST_IN_A_TASK = 128
 
 
 def _run_task(
-    function: Callable[[Item], Reply], items: Sequence[Item], fingerprint: str
+    function: Callable[[Item, WorkerState], Reply], items: Sequence[Item], fingerprint: str
 ) -> list[tuple[int, Reply | Lost]]:
     if fingerprint != code_fingerprint():
         raise InputError("a worker of the cluster has another version of nirverify or of a solver")
@@ -27,7 +28,7 @@ class Cluster:
         self.address = address
 
     def map_unordered(
-        self, function: Callable[[Item], Reply], items: Sequence[Item]
+        self, function: Callable[[Item, WorkerState], Reply], items: Sequence[Item]
     ) -> Iterator[tuple[int, Reply | Lost]]:
         try:
             from distributed import Client, KilledWorker, as_completed

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any, Protocol, TypeVar
 
+from nirverify.workers.state import WorkerState
 from nirverify.workers.worker import STEP_BYTES, serve
 
 Item = TypeVar("Item")
@@ -31,7 +32,7 @@ class Lost:
 
 class Executor(Protocol):
     def map_unordered(
-        self, function: Callable[[Item], Reply], items: Sequence[Item]
+        self, function: Callable[[Item, WorkerState], Reply], items: Sequence[Item]
     ) -> Iterator[tuple[int, Reply | Lost]]:
         """Each item's index and outcome, as they come. The function and the items must pickle."""
 
@@ -78,7 +79,7 @@ class LocalPool:
         self.jobs = jobs or all_cores()
 
     def map_unordered(
-        self, function: Callable[[Item], Reply], items: Sequence[Item]
+        self, function: Callable[[Item, WorkerState], Reply], items: Sequence[Item]
     ) -> Iterator[tuple[int, Reply | Lost]]:
         waiting = deque(range(len(items)))
         fatal_steps: dict[int, list[str]] = {}
@@ -116,11 +117,3 @@ class LocalPool:
         finally:
             for worker in workers.values():
                 worker.stop()
-
-
-def executor(jobs: int | None = None, scheduler: str | None = None) -> Executor:
-    if scheduler is None:
-        return LocalPool(jobs)
-    from nirverify.workers.cluster import Cluster
-
-    return Cluster(scheduler)

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import signal
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TypeVar
 
 T = TypeVar("T")
 
-_GRACE_SECONDS = 5.0
 
-
+@dataclass(frozen=True)
 class Watchdog:
-    def __init__(self) -> None:
-        self.announce: Callable[[str], None] | None = None  # set in workers only
-        self.fatal_steps: frozenset[str] = frozenset()  # those that killed an earlier try at this item
+    announce: Callable[[str], None] | None = None  # None outside a worker, where nothing is watched
+    fatal_steps: frozenset[str] = frozenset()  # those that killed an earlier try at this item
+    grace_seconds: float = 5.0
 
     def run(self, step: str, seconds: float, work: Callable[[], T], otherwise: T) -> T:
         """`work` should stop by itself after `seconds` of CPU time. Far beyond that, the process is ended."""
@@ -23,7 +23,7 @@ class Watchdog:
         if self.announce is None:
             return work()
         self.announce(step)
-        signal.setitimer(signal.ITIMER_PROF, 4 * seconds + _GRACE_SECONDS)
+        signal.setitimer(signal.ITIMER_PROF, 4 * seconds + self.grace_seconds)
         try:
             return work()
         except MemoryError:
@@ -31,6 +31,3 @@ class Watchdog:
         finally:
             signal.setitimer(signal.ITIMER_PROF, 0)
             self.announce("")
-
-
-watchdog = Watchdog()

@@ -12,7 +12,8 @@ from multiprocessing.connection import Connection
 from typing import NoReturn
 
 from nirverify.errors import InputError, InternalError
-from nirverify.workers.watchdog import watchdog
+from nirverify.workers.state import WorkerState
+from nirverify.workers.watchdog import Watchdog
 
 MEMORY_LIMIT = 2 << 30
 STEP_BYTES = 64
@@ -42,14 +43,14 @@ def serve(channel: int, step_file: int) -> NoReturn:
         def announce(step: str) -> None:
             os.pwrite(step_file, step.encode().ljust(STEP_BYTES), 0)
 
-        watchdog.announce = announce
+        memo = WorkerState().memo
         connection = Connection(channel)
         reply: tuple[object, Exception | None]
         while True:
             function, batch = connection.recv()
-            for item, watchdog.fatal_steps in batch:
+            for item, fatal_steps in batch:
                 try:
-                    reply = (function(item), None)
+                    reply = (function(item, WorkerState(Watchdog(announce, fatal_steps), memo)), None)
                 except InputError as error:
                     reply = (None, error)
                 except Exception:

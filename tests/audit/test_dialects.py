@@ -7,12 +7,13 @@ from functools import cache
 import pytest
 
 from nirverify.audit.source import CONDITIONS, FOLDER, MATCHER, NIR, OPCODES, VERSION
-from nirverify.checker.batch import Settings, judge_rules
+from nirverify.checker.batch import judge_rules
 from nirverify.checker.results import Verdict
 from nirverify.loading import load
 from nirverify.rules.identity import rule_id
 from nirverify.rules.parse import parse_text
 from nirverify.semantics.dialect import Dialect
+from nirverify.workers.settings import Settings
 
 CORE = f"{NIR}/nir_opt_algebraic.py"
 FILES = (VERSION, CORE, OPCODES, FOLDER, MATCHER, CONDITIONS, f"{NIR}/nir_algebraic.py")

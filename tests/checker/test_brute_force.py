@@ -6,12 +6,12 @@ from contextlib import nullcontext
 import pytest
 from hypothesis import assume, given, seed, settings
 
-from nirverify.checker.batch import DEFAULT_TIMEOUT
 from nirverify.checker.judge import judge
 from nirverify.checker.results import Verdict
 from nirverify.errors import InputError
 from nirverify.rules.parse import parse_rule
 from nirverify.semantics.dialect import Dialect
+from nirverify.workers.settings import DEFAULT_TIMEOUT
 from tests.support.distinguish import holds_on_every_input
 from tests.support.folding import Status, confirm
 from tests.support.mutants import without_testing

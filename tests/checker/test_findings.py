@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from nirverify.checker.batch import DEFAULT_TIMEOUT
 from nirverify.checker.judge import judge
 from nirverify.checker.results import Verdict
 from nirverify.rules.parse import parse_text
 from nirverify.rules.text import source_text
 from nirverify.rules.tree import Expression, Variable, nodes
 from nirverify.semantics.dialect import Dialect
+from nirverify.workers.settings import DEFAULT_TIMEOUT
 from tests.support.folding import evaluate, parse_mode
 from tests.support.mesa26 import PASSES
 

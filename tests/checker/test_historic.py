@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from nirverify.checker.batch import DEFAULT_TIMEOUT
 from nirverify.checker.judge import judge
 from nirverify.checker.results import Verdict
 from nirverify.rules.parse import parse_text
 from nirverify.semantics.dialect import Dialect
+from nirverify.workers.settings import DEFAULT_TIMEOUT
 
 NEEDS_POSITIVE_ZERO = "fsat-bounds-swapped"  # through 2025, its 0.0 also matches -0.0
 

@@ -7,9 +7,10 @@ from collections import Counter
 
 import pytest
 
-from nirverify.checker.batch import Settings, judge_rules
+from nirverify.checker.batch import judge_rules
 from nirverify.loading import load
 from nirverify.rules.identity import rule_id
+from nirverify.workers.settings import Settings
 from tests.support.folding import Status, confirm
 from tests.support.mesa26 import PASSES
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from nirverify.checker.batch import DEFAULT_TIMEOUT
 from nirverify.checker.judge import judge
 from nirverify.checker.results import Verdict
 from nirverify.rules.parse import parse_rule
 from nirverify.semantics.dialect import Dialect
+from nirverify.workers.settings import DEFAULT_TIMEOUT
 
 SHIFTS = [(shift, size) for shift in ("ishl", "ushr", "ishr") for size in (8, 16, 32, 64)]
 RANGES = ("a(is_not_negative)", "b(is_not_positive)")

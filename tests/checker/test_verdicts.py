@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from nirverify.checker.batch import DEFAULT_TIMEOUT
 from nirverify.checker.judge import judge
 from nirverify.checker.results import Verdict
 from nirverify.rules.parse import parse_text
 from nirverify.semantics.dialect import Dialect
+from nirverify.workers.settings import DEFAULT_TIMEOUT
 
 ERAS = "19.2,25.1,26.2"
 PARAGRAPHS = [

@@ -6,11 +6,11 @@ from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nirverify.checker.batch import Settings
 from nirverify.cli import main
 from nirverify.engine import batch, dumps
 from nirverify.engine.options import parse_option
 from nirverify.errors import InputError
+from nirverify.workers.settings import Settings
 from tests.support.nir import INPUTS, rules_of, shader_text
 
 RULES = """\

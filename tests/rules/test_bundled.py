@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from nirverify.checker.batch import DEFAULT_TIMEOUT
 from nirverify.checker.judge import judge
 from nirverify.checker.results import Verdict
 from nirverify.engine.matcher import RuleSet
@@ -15,6 +14,7 @@ from nirverify.ir import Kind, read_dump
 from nirverify.loading import load
 from nirverify.rules.discovery import bundled_files
 from nirverify.rules.identity import rule_id
+from nirverify.workers.settings import DEFAULT_TIMEOUT
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 STATED = {"integer_slips.py": Verdict.WRONG, "missing_marks.py": Verdict.NEEDS_FLAG, "shift_merge.py": Verdict.WRONG}

@@ -11,7 +11,7 @@ from nirverify.semantics.conditions import expression_conditions, producer_premi
 from nirverify.semantics.dialect import Dialect
 from nirverify.semantics.machine import DEFAULT_MODE, FloatMode, Machine
 from nirverify.terms import FLOATS, bv, logic, softfloat
-from nirverify.terms.evaluate import signed
+from nirverify.terms.core import signed
 from tests.support.mesa26 import P, spawn
 
 FLUSHING = FloatMode(flush=frozenset({32}))

@@ -11,6 +11,7 @@ from nirverify.errors import InputError
 from nirverify.semantics.dialect import Dialect
 from nirverify.semantics.guards import read_guard, when_premise
 from nirverify.semantics.machine import FLUSHES, TOWARD_ZERO, FloatMode
+from nirverify.smt.context import Context
 from nirverify.smt.ladder import satisfy
 from nirverify.terms import bv, core, logic
 from nirverify.terms.evaluate import evaluate
@@ -185,9 +186,9 @@ def test_a_constant_is_widened_by_its_type(base, text):
 def test_known_low_zeros_are_a_lower_bound():
     premise, unreadable = when(LOW_ZEROS.format("component"))
     assert not unreadable
-    assert satisfy(premise & logic.ne(A & 7, 0), 30).status == "unsat"
-    assert satisfy(premise & logic.eq(A, 8), 30).status == "sat"
-    assert satisfy(~premise & logic.eq(A, 8), 30).status == "sat"
+    assert satisfy(premise & logic.ne(A & 7, 0), Context(30)).status == "unsat"
+    assert satisfy(premise & logic.eq(A, 8), Context(30)).status == "sat"
+    assert satisfy(~premise & logic.eq(A, 8), Context(30)).status == "sat"
 
 
 @pytest.mark.parametrize("text", ["is_nice(b)", LOW_ZEROS.format(0), "a->num_components == 1"])

@@ -6,12 +6,14 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from nirverify.checker.judge import claimed_sides, judge
+from nirverify.checker.judge import judge
 from nirverify.errors import InternalError
-from nirverify.prover.obligation import Obligation
+from nirverify.prover.exact import ExactProof
+from nirverify.rules.encoder import encode
 from nirverify.rules.parse import parse_text
 from nirverify.semantics.dialect import Dialect
 from nirverify.smt import ladder
+from nirverify.smt.context import Context
 from nirverify.smt.methods import fixed_point, rings
 from nirverify.smt.methods.enumeration import enumeration
 from nirverify.smt.methods.integers import translated
@@ -109,13 +111,13 @@ CASES = [
 
 def query(search, replace):
     rule = parse_text(f"({search}, {replace})", Dialect.of())
-    return Obligation(claimed_sides(rule, rule.assignments[0], 1)).formula
+    return ExactProof(encode(rule, rule.assignments[0])).formula
 
 
 @pytest.mark.parametrize(("prover", "search", "right", "wrong"), CASES, ids=[case[0] for case in CASES])
 def test_no_method_contradicts_another(prover, search, right, wrong):
     true, false = query(search, right), query(search, wrong)
-    assert ladder.satisfy(false, 30).status == "sat"
+    assert ladder.satisfy(false, Context(30)).status == "sat"
     for rung in {rung.name: rung for rung in ladder.LADDER}.values():
         seconds = 30 if rung.name == prover else 0.1
         assert rung.method(true, seconds).status in (["unsat"] if rung.name == prover else ["unsat", "unknown"]), (
@@ -133,8 +135,8 @@ def test_a_model_that_does_not_replay_is_an_internal_error(monkeypatch):
     monkeypatch.setattr(ladder, "LADDER", [ladder.Rung("liar", lambda formula, seconds: Answer("sat", "liar"), 1)])
     rule = parse_text("(('ilt', ('imin', 'a@64', b), a), ('ilt', b, a))", Dialect.of())
     with pytest.raises(InternalError):
-        ladder.satisfy(query("('ilt', ('imin', 'a@64', b), a)", "('ilt', b, a)"), 1.25)
-    judgement = judge(rule, 1.25)
+        ladder.satisfy(query("('ilt', ('imin', 'a@64', b), a)", "('ilt', b, a)"), Context(1.25))
+    judgement = judge(rule, Context(1.25))
     assert judgement.internal_error
     assert judgement.verdict == "unknown"
 

@@ -7,12 +7,12 @@ from contextlib import closing
 
 import pytest
 
-from nirverify.checker.batch import Settings, judge_rules
-from nirverify.checker.results import Judgement, Verdict
+from nirverify.checker.batch import judge_rules
 from nirverify.rules.parse import parse_text
 from nirverify.semantics.dialect import Dialect
 from nirverify.workers import cache
 from nirverify.workers.cache import Cache
+from nirverify.workers.settings import Settings
 
 TEXTS = ["(('ishl', a, -32), a)", "(('fadd', a, 0.0), ('fcanonicalize', a))", "(('imin', a, a), a)"]
 VERDICTS = ["wrong", "needs-flag", "proved"]
@@ -20,10 +20,9 @@ WRITER = """
 import sys
 from pathlib import Path
 from nirverify.workers.cache import Cache
-from nirverify.checker.results import Judgement, Verdict
 store = Cache(Path(sys.argv[1]))
 for n in range(int(sys.argv[3])):
-    store.add(f"{sys.argv[2]}{n}", 1.0, Judgement(Verdict.WRONG, reason="x" * 3000))
+    store.add(f"{sys.argv[2]}{n}", 1.0, "x" * 3000)
     store.write()
     print(n, flush=True)
 """
@@ -40,7 +39,7 @@ def test_a_second_run_reads_back_every_judgement_whole(tmp_path):
     assert [result.judgement for result in first] == [result.judgement for result in second]
 
 
-def test_another_rule_era_or_prover_is_judged_anew(tmp_path, monkeypatch):
+def test_another_rule_dialect_or_prover_is_judged_anew(tmp_path, monkeypatch):
     run(tmp_path)
     assert not run(tmp_path, ["(('ishl', a, -64), a)"])[0].cached
     assert not run(tmp_path, version=(25, 1))[0].cached
@@ -58,7 +57,7 @@ def test_an_undecided_rule_is_tried_again_only_with_more_time(tmp_path):
 def test_an_edited_entry_gives_no_verdict(tmp_path):
     run(tmp_path)
     with closing(sqlite3.connect(Cache(tmp_path).path)) as database, database:
-        database.execute("""UPDATE judgements SET text = replace(text, '"wrong"', '"proved"')""")
+        database.execute("""UPDATE results SET text = replace(text, '"wrong"', '"proved"')""")
     assert [result.verdict for result in run(tmp_path)] == VERDICTS
 
 
@@ -92,4 +91,4 @@ def test_concurrent_writers_and_a_kill_lose_nothing_that_was_written(tmp_path):
     for writer in writers.values():
         writer.communicate(timeout=120)
     keys = [f"{name}{n}" for name in counts for n in range(40)]
-    assert Cache(tmp_path).read(keys, 1.0) == dict.fromkeys(keys, Judgement(Verdict.WRONG, reason="x" * 3000))
+    assert Cache(tmp_path).read(keys, 1.0) == dict.fromkeys(keys, "x" * 3000)

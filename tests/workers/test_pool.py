@@ -9,11 +9,12 @@ from contextlib import contextmanager, nullcontext
 import psutil
 import pytest
 
-from nirverify.checker.batch import Settings, judge_rules
+from nirverify.checker.batch import judge_rules
 from nirverify.errors import InputError
 from nirverify.rules.parse import parse_text
 from nirverify.semantics.dialect import Dialect
-from nirverify.workers.pool import LocalPool, Lost, executor
+from nirverify.workers.pool import LocalPool, Lost
+from nirverify.workers.settings import Settings
 from tests.support import tasks
 
 HARD = "(('umul_high', 'a@64', ('imul', b, {})), ('umul_high', ('iadd', ('imul', b, {}), b), a))"
@@ -84,7 +85,9 @@ def cluster():
 def test_a_cluster_loses_nothing_when_a_worker_is_killed(cluster):
     victim = next(iter(cluster.workers.values())).pid
     outcomes = {}
-    for index, outcome in executor(scheduler=cluster.scheduler_address).map_unordered(tasks.slowly_square, range(160)):
+    for index, outcome in (
+        Settings(scheduler=cluster.scheduler_address).executor().map_unordered(tasks.slowly_square, range(160))
+    ):
         if not outcomes:
             os.kill(victim, signal.SIGKILL)
         assert index not in outcomes
@@ -100,4 +103,4 @@ def test_a_cluster_gives_the_same_verdicts(cluster):
 
 def test_a_bad_scheduler_address_is_an_input_error():
     with pytest.raises(InputError, match="cannot reach"):
-        list(executor(scheduler="nonsense://127.0.0.1:1").map_unordered(tasks.slowly_square, [1]))
+        list(Settings(scheduler="nonsense://127.0.0.1:1").executor().map_unordered(tasks.slowly_square, [1]))

@@ -13,7 +13,7 @@ from functools import cache, lru_cache
 
 from nirverify.ir.constants import as_float
 from nirverify.terms import FLOATS
-from nirverify.terms.evaluate import signed
+from nirverify.terms.core import signed
 
 Classes = int
 LETTERS = "zdsofwiZDSOFWIn"

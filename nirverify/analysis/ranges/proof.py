@@ -10,14 +10,16 @@ from nirverify.analysis.ranges.classes import ANYTHING, MINUS, NAN, Classes, mag
 from nirverify.analysis.ranges.proved import UNKNOWN
 from nirverify.analysis.ranges.steps import Factors, Step
 from nirverify.analysis.ranges.transfers import add, as_proved_at, fused, multiply
+from nirverify.semantics.choices import OpenMachine
 from nirverify.semantics.dialect import Dialect
 from nirverify.semantics.machine import Machine
 from nirverify.semantics.opcode import apply
 from nirverify.semantics.opcodes import opcodes_of
+from nirverify.smt.context import Context
 from nirverify.smt.ladder import satisfy
 from nirverify.smt.query import Answer
 from nirverify.smt.solvers import ask_solver
-from nirverify.terms import BOOL, Sort, Term, bv, core, fp, logic
+from nirverify.terms import BOOL, Term, bv, core, fp, logic
 
 Table = Callable[..., Classes]
 _NSZ = frozenset({"nsz"})
@@ -74,29 +76,22 @@ def follows(table: Table, operands: Sequence[tuple[Term, str]], result: Term, re
     return logic.all_of(logic.implies(is_in(x, classes, kind), case) for case, classes in cases.items())
 
 
-class _Open(Machine):
+class _StepMachine(OpenMachine):
     """Every float mode that the step allows, and every choice that an implementation has."""
 
     def __init__(self, dialect: Dialect, step: Step) -> None:
         super().__init__(dialect, None)
         self._step = step
-        self._choices: dict[object, Term] = {}
 
     def rounding(self, size: int) -> Term:
         return fp.RTZ if self._step.rtz and size == self._step.bits else super().rounding(size)
-
-    def choose(self, label: str, sort: Sort, operands: tuple[Term, ...]) -> Term:
-        return self._choices.setdefault((label, operands), core.var(f"choice {len(self._choices)}", sort))
-
-    def undefined(self, label: str, condition: Term, folded: Term, operands: tuple[Term, ...]) -> Term:
-        return logic.ite(condition, self.choose(f"undefined {label}", folded.sort, operands), folded)
 
 
 class Evaluation:
     """One step on unknown sources; by default in every float mode and with every choice open."""
 
     def __init__(self, step: Step, dialect: Dialect, machine: Machine | None = None) -> None:
-        opcodes, machine = opcodes_of(dialect), machine or _Open(dialect, step)
+        opcodes, machine = opcodes_of(dialect), machine or _StepMachine(dialect, step)
         opcode = opcodes[step.opcode]
         self.step = step
         self.types = [kind.base for kind in opcode.inputs]
@@ -151,4 +146,4 @@ def refute(evaluation: Evaluation, table: Table, seconds: float = 60) -> Answer:
     weaker = _from_lemmas(formula)
     if weaker is not formula and (answer := ask_solver(weaker, seconds)).status == "unsat":
         return answer
-    return satisfy(formula, seconds)
+    return satisfy(formula, Context(seconds))

@@ -11,7 +11,7 @@ from nirverify.engine.folding import Read
 from nirverify.engine.matcher import Matcher, matched_sizes
 from nirverify.engine.pattern import Match
 from nirverify.engine.rewriter import Observer, Rewrite
-from nirverify.engine.validate.allowed import promise_of
+from nirverify.engine.validate.allowed import allowed_results
 from nirverify.engine.validate.evaluation import Components, Evaluation, Inputs, float_lanes, sources_first
 from nirverify.ir.instruction import ALU, IDENTITY, Instruction, Kind, Source
 from nirverify.ir.shader import Function
@@ -102,7 +102,7 @@ class _History:
         self.earlier = Evaluation(self.inputs, lambda value: self.first_reads.get(value) or _reads(value))
         self.uses_compared = 0
         # For each value, as bit masks of lanes: where a rewrite beneath it changed something as its rule allows, and
-        # where one broke its rule's promise.
+        # where one went beyond that.
         self.allowed: dict[Instruction, int] = {}
         self.broken: dict[Instruction, int] = {}
         self.own_faults: dict[Instruction, int] = {}
@@ -165,16 +165,16 @@ class _History:
         is_open = not modelled or any(value.kind is Kind.UNDEFINED for value, _ in step.variables.values())
         if not changed.any() or is_open or rewrite.rule is None or step.sizes is None:
             return _mask(changed), 0  # folding may pick another NaN
-        promise = promise_of(rewrite.rule, step.sizes, inputs.mode, len(old))
+        allowed = allowed_results(rewrite.rule, step.sizes, inputs.mode, len(old))
         variables = {name: local.of(read) for name, read in step.variables.items()}
-        floats = list(self._floats(step, local)) if promise.is_inexact else []
-        if len(promise.old) == len(old):
-            broken = promise.broken(variables, old, new, floats, inputs)
+        floats = list(self._floats(step, local)) if allowed.is_inexact else []
+        if len(allowed.old) == len(old):
+            broken = allowed.broken(variables, old, new, floats, inputs)
         else:  # a rule for one component, applied to each
             broken = np.zeros(inputs.count, bool)
             for i in range(len(old)):
                 component = {name: lanes[i : i + 1] for name, lanes in variables.items()}
-                broken |= promise.broken(component, old[i : i + 1], new[i : i + 1], floats, inputs)
+                broken |= allowed.broken(component, old[i : i + 1], new[i : i + 1], floats, inputs)
         return _mask(changed & ~broken), _mask(changed & broken)
 
     def _floats(self, step: _Step, local: Evaluation) -> Iterator[Lanes]:

@@ -1,18 +1,19 @@
-"""Whether one rewrite, on concrete values, stays within what its rule promises."""
+"""Whether one rewrite, on concrete values, stays within what its rule allows."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 
 from nirverify.engine.validate.evaluation import Components, Inputs, float_lanes
-from nirverify.prover.built import subtrees
-from nirverify.prover.sides import Sides
-from nirverify.rules.marks import grants, inexact_roots
+from nirverify.rules.encoder import encode
+from nirverify.rules.marks import inexact_roots
 from nirverify.rules.tree import Rule, Sizes
 from nirverify.semantics.guards import read_guard
 from nirverify.semantics.machine import FloatMode
+from nirverify.semantics.refinement import values_of
 from nirverify.terms import BOOL, FLOATS, Term, bv, core, fp, logic
 from nirverify.terms.vector import evaluate_lanes
 from nirverify.terms.vector_floats import Lanes
@@ -21,30 +22,30 @@ _FEW_DRAWS, _MANY_DRAWS, _MOST_SUSPECTS = 8, 512, 16
 _FAR_SHARE, _FAR_INPUTS = 1 / 8, 8
 
 
-class Promise:
+class AllowedResults:
     """The prover's reading of a rule's search: its premises, and the choices that it leaves open."""
 
     def __init__(self, rule: Rule, sizes: Sizes, mode: FloatMode, components: int) -> None:
-        self.sides = sides = Sides(rule, sizes, grants(rule, sizes), mode)
+        self.claim = claim = encode(rule, sizes, mode=mode)
         self.width = sizes[rule.search.size_class]
-        self.results = sides.search.lanes[:components]
+        self.results = claim.source.lanes[:components]
         self.old, self.new = (
             [bv.var(f"{age} {i}", self.width) for i in range(len(self.results))] for age in ("old", "new")
         )
-        lowering = read_guard(rule.condition, rule.dialect).lowering and sides.computes_floats
+        lowering = read_guard(rule.condition, rule.dialect).lowering and claim.computes_floats
         self.is_inexact = lowering or bool(inexact_roots(rule, sizes))
-        self.void = ~sides.premise | logic.any_of(part.undefined for part in subtrees(sides.search))
+        self.void = ~claim.premise | logic.any_of(part.undefined for part in values_of(claim.source))
         self.unseen = self._look_alike(self.old, self.new)
         self.describes_old = logic.all_of(map(logic.eq, self.results, self.old))
         self.gives_new = self._look_alike(self.results, self.new)
         self.spreads_a_nan = self._nan_in_other_bits()
 
-    def _look_alike(self, a: list[Term], b: list[Term]) -> Term:
-        return logic.all_of(logic.eq(self.sides.observed(x), self.sides.observed(y)) for x, y in zip(a, b, strict=True))
+    def _look_alike(self, a: Sequence[Term], b: Sequence[Term]) -> Term:
+        return logic.all_of(logic.eq(self.claim.observed(x), self.claim.observed(y)) for x, y in zip(a, b, strict=True))
 
     def _nan_in_other_bits(self) -> Term:
         """A computed NaN has any payload. Where integer operations take that apart, no draw would hit the result."""
-        search = self.sides.search
+        search = self.claim.source
         if search.type == "float":
             return logic.FALSE
         encoded = [term for term in core.walk(*search.lanes) if term.op == "fp.to_bits"]
@@ -58,7 +59,7 @@ class Promise:
     ) -> Lanes:
         """The lanes on which `new` is no value of the search. `floats` is every float that either side computes."""
         given = {**dict(zip(self.old, old, strict=True)), **dict(zip(self.new, new, strict=True))}
-        for name, terms in self.sides.inputs.items():
+        for name, terms in self.claim.inputs.items():
             for term, lanes in zip(terms, variables[name], strict=False):
                 (variable,) = core.variables(term)
                 given[variable] = lanes.astype(bool) if variable.sort == BOOL else lanes
@@ -69,7 +70,7 @@ class Promise:
             return self._far_apart(suspects, covered, variables, old, new, floats, inputs)
         for draws, most in ((_FEW_DRAWS, inputs.count), (_MANY_DRAWS, _MOST_SUSPECTS)):
             tried = np.flatnonzero(suspects & facts[self.describes_old])
-            if len(tried) and self.sides.search_choices:
+            if len(tried) and self.claim.source_choices:
                 suspects[tried[most:]] = False
                 suspects[tried[:most]] = ~self._some_choice_gives(given, tried[:most], draws, inputs)
         return suspects
@@ -77,7 +78,7 @@ class Promise:
     def _some_choice_gives(self, given: dict[Term, Lanes], tried: Lanes, draws: int, inputs: Inputs) -> Lanes:
         repeated = {term: np.repeat(lanes[tried], draws) for term, lanes in given.items()}
         count = len(tried) * draws
-        for choice in self.sides.search_choices:
+        for choice in self.claim.source_choices:
             if choice.sort == BOOL:
                 repeated[choice] = inputs.random.random(count) < 0.5
             else:  # a NaN's payload or an undefined value: most likely it is to be the result, or that negated
@@ -99,7 +100,7 @@ class Promise:
         inputs: Inputs,
     ) -> Lanes:
         """Rounding can flip a comparison now and then. A false identity is far off on many well-scaled inputs."""
-        terms = core.walk(*self.sides.search.lanes, *self.sides.replace.lanes)
+        terms = core.walk(*self.claim.source.lanes, *self.claim.target.lanes)
         fraction = min((term.sort.fraction for term in terms if term.sort.kind == "fp"), default=52)
         tolerance = 2.0 ** -(fraction // 2)
         with np.errstate(all="ignore"):
@@ -108,7 +109,7 @@ class Promise:
             smallest = np.where(magnitudes == 0, np.inf, magnitudes).min(axis=0)
             well_scaled = covered & inputs.everyday & np.isfinite(largest) & (largest * tolerance <= smallest)
             far = suspects & well_scaled
-            if self.width in FLOATS and self.sides.search.type in ("float", None):
+            if self.width in FLOATS and self.claim.source.type in ("float", None):
                 errors = [
                     np.abs(float_lanes(a, self.width) - float_lanes(b, self.width))
                     for a, b in zip(old, new, strict=True)
@@ -122,4 +123,4 @@ class Promise:
         return result
 
 
-promise_of = lru_cache(maxsize=1024)(Promise)
+allowed_results = lru_cache(maxsize=1024)(AllowedResults)

@@ -7,9 +7,9 @@ from collections.abc import Callable, Collection
 from fractions import Fraction
 from typing import Any
 
-from nirverify.prover.machines import OUTSIDE_DOMAIN
 from nirverify.prover.reals import extended
 from nirverify.prover.reals.extended import Number
+from nirverify.semantics.choices import OUTSIDE_DOMAIN
 from nirverify.terms import Term, bv, fp, logic, real
 from nirverify.terms import softfloat as soft
 from nirverify.terms.core import rebuild, walk

@@ -137,14 +137,14 @@ def fixed_point(formula: Term, seconds: float) -> Answer:
     inputs = [term for term in terms if term.op == "fp.from_bits"]
     if len(inputs) != 1 or inputs[0].args[0].op != "var" or not any(term.op == "fp.add" for term in terms):
         return undecided
-    x, reach = inputs[0], inputs[0].sort.fraction + 2
+    x, span = inputs[0], inputs[0].sort.fraction + 2
     try:
-        windows = [_Window(formula, x, -reach, 0), _Window(formula, x, 0, reach)]
+        windows = [_Window(formula, x, -span, 0), _Window(formula, x, 0, span)]
     except _Unsupported:
         return undecided
     if any(term.op == "fp.hardware" for term in terms):
         return undecided
-    tiny, below_huge = (fp.lt(fp.abs_(x), fp.const(2.0**exponent, x.sort)) for exponent in (-reach, reach))
+    tiny, below_huge = (fp.lt(fp.abs_(x), fp.const(2.0**exponent, x.sort)) for exponent in (-span, span))
     for query, window in [(formula & tiny, None), (formula & ~below_huge, None), *[(w.formula, w) for w in windows]]:
         answer = ask_solver(query, deadline - time.process_time())
         if answer.status == "unsat":

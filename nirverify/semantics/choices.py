@@ -1,24 +1,26 @@
-"""The machines that the two sides of a rule are built on."""
+"""Machines that leave open what NIR leaves open."""
 
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Collection, Iterator
+from typing import Any
 
 from nirverify.semantics.dialect import Dialect
 from nirverify.semantics.machine import DEFAULT_MODE, FloatMode, Machine
 from nirverify.terms import BOOL, Sort, Term, bv, core, logic
 
-OUTSIDE_DOMAIN = "outside the domain"  # over the reals, the name of a search's undefined result
+OUTSIDE_DOMAIN = "outside the domain"  # over the reals, the name of a source's undefined result
 
 
-class Names:
-    """Free values, one for each key. They are numbered by label, so that alike rules get the same terms."""
+class FreshVariables:
+    """One variable for each key. They are numbered by label, so that alike claims get the same terms."""
 
     def __init__(self) -> None:
-        self._made: dict[object, Term] = {}
+        self._made: dict[tuple[str, Sort, Any], Term] = {}
         self._counts: Counter[str] = Counter()
 
-    def value(self, label: str, sort: Sort, key: object) -> Term:
+    def get(self, label: str, sort: Sort, key: object) -> Term:
         if (label, sort, key) not in self._made:
             name = f"{label} {self._counts[label]}"
             self._counts[label] += 1
@@ -27,17 +29,23 @@ class Names:
             self._made[label, sort, key] = bv.from_bool(core.var(name, BOOL), 1) if one_bit else core.var(name, sort)
         return self._made[label, sort, key]
 
+    def behind(self, variables: Collection[Term]) -> Iterator[tuple[Term, str, Any]]:
+        """Those of the variables that were made here, oldest first, each with its label and key."""
+        for (label, _, key), term in self._made.items():
+            if (variable := core.variables(term)[0]) in variables:
+                yield variable, label, key
 
-class Chooser(Machine):
-    """Leaves each choice to a variable. Both sides get the same one for the same opcode on the same operands."""
 
-    def __init__(self, dialect: Dialect, mode: FloatMode | None, names: Names) -> None:
+class OpenMachine(Machine):
+    """Makes each choice a variable. Machines that share `fresh` get the same one for one opcode on equal operands."""
+
+    def __init__(self, dialect: Dialect, mode: FloatMode | None, fresh: FreshVariables | None = None) -> None:
         super().__init__(dialect, mode)
-        self._names = names
+        self._fresh = fresh or FreshVariables()
         self.choices: dict[Term, Term] = {}  # each with what the constant folder makes of it
 
     def choose(self, label: str, sort: Sort, operands: tuple[Term, ...]) -> Term:
-        chosen = self._names.value(label, sort, operands)
+        chosen = self._fresh.get(label, sort, operands)
         choice = chosen.args[0] if chosen.args else chosen
         self.choices.setdefault(choice, super().choose(label, choice.sort, operands))
         return chosen
@@ -49,21 +57,21 @@ class Chooser(Machine):
         return logic.ite(condition, anything, folded)
 
 
-class OverReals(Chooser):
-    """Runs in the default mode. A NaN has no bits here, and other choices stay open only where zeros have signs."""
+class RealMachine(OpenMachine):
+    """For terms that are read over the reals. A NaN has no bits, and choices stay open only where zeros have signs."""
 
     over_reals = True
 
-    def __init__(self, dialect: Dialect, names: Names, searching: bool, specials: bool) -> None:
-        super().__init__(dialect, DEFAULT_MODE, names)
-        self._searching, self._specials = searching, specials
+    def __init__(self, dialect: Dialect, fresh: FreshVariables, is_source: bool, specials: bool) -> None:
+        super().__init__(dialect, DEFAULT_MODE, fresh)
+        self._is_source, self._specials = is_source, specials
 
     def choose(self, label: str, sort: Sort, operands: tuple[Term, ...]) -> Term:
-        chooser = Chooser if self._specials and sort == BOOL else Machine
+        chooser = OpenMachine if self._specials and sort == BOOL else Machine
         return chooser.choose(self, label, sort, operands)
 
     def undefined(self, label: str, condition: Term, folded: Term, operands: tuple[Term, ...]) -> Term:
         """Only a float can be outside a domain: `~` changes nothing about integers."""
-        if self._searching and any(term.sort.kind == "fp" for term in core.walk(condition)):
+        if self._is_source and any(term.sort.kind == "fp" for term in core.walk(condition)):
             return logic.ite(condition, core.var(OUTSIDE_DOMAIN, folded.sort), folded)
-        return logic.ite(condition, self._names.value(f"{label} undefined", folded.sort, operands), folded)
+        return logic.ite(condition, self._fresh.get(f"{label} undefined", folded.sort, operands), folded)
