@@ -27,7 +27,6 @@ InstructionTest = Callable[[Instruction], bool]
 SourceTest = Callable[[Source, Swizzle], bool]
 
 _DERIVATIVES = frozenset(f"dd{axis}{kind}" for axis in "xy" for kind in ("", "_fine", "_coarse"))
-_SELECTS = ("bcsel", "b32csel")
 _LOGIC = ("iand", "ior", "ixor", "inot")
 _FLOAT_USE_DEPTH = 8
 
@@ -74,7 +73,8 @@ def _used_by_if(value: Instruction) -> bool:
 
 
 def _used_by_conditional(value: Instruction) -> bool:
-    return _used_by_if(value) or any(_is_alu(user, *_SELECTS) for user in _users(value))
+    """Mesa tests for bcsel alone, which is b32csel in a dump with 32-bit booleans."""
+    return _used_by_if(value) or any(_is_alu(user, "bcsel", "b32csel") for user in _users(value))
 
 
 def _only_used_by(name: str, value: Instruction) -> bool:
@@ -103,6 +103,7 @@ def _only_used_as_float(opcodes: Opcodes, any_zero: bool, value: Instruction, de
             return is_float_texture_source(use)
         if user.kind is not ALU:
             return user.kind is Kind.IF or (user.opcode in _DERIVATIVES and not any_zero)
+        # Mesa looks through nir_op_bcsel, and no other select.
         if user.opcode in COPIES or (user.opcode == "bcsel" and use is not user.sources[0]):
             return depth < _FLOAT_USE_DEPTH and _only_used_as_float(opcodes, any_zero, user, depth + 1)
         return read_as(opcodes, use) == "float" and not (any_zero and user.flags & PRESERVE_SZ)

@@ -131,6 +131,7 @@ class Builder:
 
 
 def _selects_constants(value: Instruction) -> bool:
+    """Mesa folds into nir_op_bcsel, and no other select."""
     if value.opcode != "bcsel" or value.kind is not ALU or value.components > 1:
         return False
     condition, then, otherwise = value.sources

@@ -12,7 +12,7 @@ from nirverify.semantics.opcode import Opcode
 AS_FLOAT, AS_INTEGER = 1, 2
 COPIES = frozenset(("mov", "fmov", "imov", "vec2", "vec3", "vec4", "vec5", "vec8", "vec16"))
 
-_SELECTS = ("bcsel", "b32csel")
+_SELECTS = ("bcsel", "b32csel")  # nir_gather_types names these two, not every select
 _FLOAT_TEXTURE_SOURCES = ("coord", "lod", "projector", "comparator", "bias", "min_lod", "ddx", "ddy")
 _INTEGER_TEXTURE_OPS = ("txf", "txs", "samples_identical", "fragment_")
 _TEXTURE_ROLE = re.compile(syntax.REFERENCE.pattern + r"(?:\.\S+)? \((\w+)\)")

@@ -19,12 +19,10 @@ from nirverify.rules.text import source_text
 from nirverify.rules.tree import Constant, Expression, Node, Sizes, Unbuildable, Variable, nodes
 from nirverify.semantics.dialect import Dialect
 from nirverify.semantics.opcode import Opcode
-from nirverify.semantics.opcodes import opcodes_of
+from nirverify.semantics.opcodes import boolean_selects, opcodes_of
 
-# Logic, equality and selection. No front end applies any other integer opcode to a 1-bit value.
-_ACTS_ON_BOOLEANS = re.compile(
-    r"iand|ior|ixor|inot|(ieq|ine|i2b|vec)\d*|b\d*(all_iequal|any_inequal)\d+|b\d*csel|i?mov"
-)
+# Logic, equality and moves. Selects apart, no front end applies any other integer opcode to a 1-bit value.
+_ACTS_ON_BOOLEANS = re.compile(r"iand|ior|ixor|inot|(ieq|ine|i2b|vec)\d*|b\d*(all_iequal|any_inequal)\d+|i?mov")
 
 
 class Sizing(NamedTuple):
@@ -226,7 +224,7 @@ class _Inference:
 
 @lru_cache(maxsize=1024)
 def _acts_on_booleans(opcode: str) -> bool:
-    return bool(_ACTS_ON_BOOLEANS.fullmatch(opcode))
+    return opcode in boolean_selects() or bool(_ACTS_ON_BOOLEANS.fullmatch(opcode))
 
 
 @lru_cache(maxsize=512)

@@ -78,6 +78,12 @@ class Opcode:
     commutative: bool = False  # in its first two sources
     controls: frozenset[str] = frozenset()  # fp_math_ctrl bits that it carries in 2026: nsz, nnan, ninf, exact
     full_precision: str | None = None  # for a *mp opcode, the one that gives its result unrounded
+    selects: bool = False  # the first source picks one of the others, whose bits pass through untyped
+
+    @property
+    def moves(self) -> bool:
+        """Whether it only copies bits, so that its result has no type of its own: a select, mov or vecN."""
+        return self.selects or self.name == "mov" or self.name.startswith("vec")
 
 
 class Component(NamedTuple):

@@ -33,7 +33,7 @@ from nirverify.semantics.audited import AuditedOpcode
 from nirverify.semantics.dialect import Dialect, TreeOpcode
 from nirverify.semantics.machine import FLOAT_SIZES, Machine
 from nirverify.semantics.opcode import Call, Component, Opcode, Type, apply
-from nirverify.semantics.opcodes import opcodes_of
+from nirverify.semantics.opcodes.modelled import modelled_opcodes
 from nirverify.semantics.opcodes.registry import DEFINITIONS
 from nirverify.terms import FLOATS, Term, bv, core, fp, logic, softfloat
 
@@ -335,7 +335,8 @@ def _as_written(definition: TreeOpcode) -> Opcode:
     meaning = None if definition.expression is None else partial(_run, definition.expression, output, inputs)
     has_floats = any(nir.base == "float" for nir in (output, *inputs))
     controls = frozenset(("nsz", "nnan", "ninf", "exact") if has_floats else ())
-    return Opcode(definition.name, output, inputs, meaning, definition.commutative, controls)
+    selects = "csel" in definition.name and output.base == "uint"  # nir_opcodes.py has no such property to read
+    return Opcode(definition.name, output, inputs, meaning, definition.commutative, controls, selects=selects)
 
 
 @cache
@@ -366,6 +367,6 @@ def tree_opcode(definition: TreeOpcode) -> Opcode:
         if definition.controls is not None:
             opcode = replace(opcode, controls=frozenset(definition.controls))
         if definition.modelled_as:
-            model = opcodes_of(Dialect.of(definition.modelled_as))[definition.name]
+            model = modelled_opcodes(Dialect.of(definition.modelled_as))[definition.name]
             return replace(opcode, meaning=model.meaning, full_precision=model.full_precision)
     return replace(opcode, meaning=None) if obstacle(definition) else opcode

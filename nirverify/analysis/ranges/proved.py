@@ -10,11 +10,12 @@ from nirverify.analysis.ranges.transfers import TRANSFERS, transfer
 from nirverify.ir.instruction import ALU, CONSTANT, PRESERVE_SZ, Instruction, Swizzle
 from nirverify.ir.types import COPIES
 from nirverify.semantics.dialect import Feature
+from nirverify.semantics.opcodes import boolean_selects
 from nirverify.terms import FLOATS
 
 UNKNOWN = {"float": ANYTHING, "int": named("zowOW"), "bool": named("zowOW"), "uint": named("zow")}
 _MOVES = COPIES - {"fmov"}  # which flushes
-_SELECTS = frozenset(("bcsel", "b8csel", "b16csel", "b32csel"))
+_SELECTS = boolean_selects()
 
 
 class ProvedClasses(Domain[Classes]):

@@ -35,7 +35,7 @@ Transfer = Callable[[Sequence[Status]], Decision]
 
 _NAMED_ROLES = {
     **dict.fromkeys(("mov", "imov", "inot", "iand", "ior", "ixor"), Role.BITWISE),
-    **dict.fromkeys(("b32csel", "bcsel"), Role.SELECTION),
+    **dict.fromkeys(("b32csel", "bcsel"), Role.SELECTION),  # the one select in Intel's switch, by both its names
 }
 _REDUCTION = re.compile(r"b(32)?(all_[fi]equal|any_[fi]nequal)[234]")
 

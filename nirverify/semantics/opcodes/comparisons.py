@@ -13,7 +13,7 @@ from nirverify.terms.logic import ite
 
 Relation = Callable[[Term, Term], Term]
 
-BOOLEAN_ERAS = {1: (OLDEST, STILL_THERE), 8: ((20, 0), (26, 2)), 16: ((20, 0), (26, 2)), 32: ((19, 0), STILL_THERE)}
+BOOLEAN_RELEASES = {1: (OLDEST, STILL_THERE), 8: ((20, 0), (26, 2)), 16: ((20, 0), (26, 2)), 32: ((19, 0), STILL_THERE)}
 REDUCTION_SINCE = {2: OLDEST, 3: OLDEST, 4: OLDEST, 5: (21, 0), 8: (20, 2), 16: (20, 2)}
 
 
@@ -46,7 +46,7 @@ def _comparison(
     until: Version = STILL_THERE,
 ) -> None:
     form = partial(define, commutative=commutative, controls=_controls(base))
-    for bits, (first, gone) in BOOLEAN_ERAS.items():
+    for bits, (first, gone) in BOOLEAN_RELEASES.items():
         signature = f"{base}, {base} -> bool{bits}"
         form(name + str(bits) * (bits > 1), signature, plain(relation), since=max(since, first), until=min(until, gone))
     if until == STILL_THERE:
@@ -87,7 +87,7 @@ def _reduction(
         return combine(map(relation, a, b))
 
     for count, since in REDUCTION_SINCE.items():
-        for bits, (first, gone) in BOOLEAN_ERAS.items():
+        for bits, (first, gone) in BOOLEAN_RELEASES.items():
             define(
                 f"b{str(bits) * (bits > 1)}{name}{count}",
                 f"{base}[{count}], {base}[{count}] -> bool{bits}[1]",
@@ -144,11 +144,13 @@ def _selection(name: str, kind: str, test: Callable[[Term], Term], since: Versio
         lambda call, selector, a, b: ite(test(selector), a, b),
         since=since,
         controls="nsz nnan ninf" if kind == "float32" else "",
+        selects=kind == "uint",
     )
 
 
-for bits, (since, until) in BOOLEAN_ERAS.items():
-    define(f"b{str(bits) * (bits > 1)}csel", f"bool{bits}, uint, uint -> uint", plain(ite), since=since, until=until)
+for bits, (since, until) in BOOLEAN_RELEASES.items():
+    select = f"b{str(bits) * (bits > 1)}csel"
+    define(select, f"bool{bits}, uint, uint -> uint", plain(ite), since=since, until=until, selects=True)
 _selection("bcsel_pan", "uint", lambda x: logic.ne(x, 0), (26, 2))
 _selection("icsel_eqz", "int", lambda x: logic.eq(x, 0), (25, 0))
 _selection("i32csel_gt", "int32", lambda x: bv.slt(0, x), (21, 1))

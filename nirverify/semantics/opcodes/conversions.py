@@ -10,7 +10,7 @@ from typing import Any
 from nirverify.semantics.dialect import Feature
 from nirverify.semantics.opcode import Call
 from nirverify.semantics.opcodes import words
-from nirverify.semantics.opcodes.comparisons import BOOLEAN_ERAS, as_float
+from nirverify.semantics.opcodes.comparisons import BOOLEAN_RELEASES, as_float
 from nirverify.semantics.opcodes.integers import SIGNEDNESS
 from nirverify.semantics.opcodes.registry import UNDATED, alias, define, formerly
 from nirverify.terms import FLOATS, Term, bv, fp, logic, softfloat
@@ -94,7 +94,7 @@ for kind in ("f2f", "f2i", "f2u", "i2f", "u2f", "i2i", "u2u", "b2f", "b2i"):
     for width in SIZES[kind[2]]:
         since = (19, 0) if width == 1 or kind[0] == "b" else (17, 1)
         _conversion(f"{kind}{width}", kind, "", width, since=(18, 2) if (kind, width) == ("f2f", 16) else since)
-for width, (since, until) in BOOLEAN_ERAS.items():
+for width, (since, until) in BOOLEAN_RELEASES.items():
     _conversion(f"b2b{width}", "b2b", "", width, since=(20, 1), until=until)
     _conversion(f"i2b{width}", "i2b", "", width, since=max(since, (19, 0)), until=(23, 0))
     _conversion(f"f2b{width}", "f2b", "", width, since=max(since, (19, 0)), until=(23, 1))

@@ -51,6 +51,7 @@ def define(
     commutative: bool = False,
     controls: str | None = None,
     full_precision: str | None = None,
+    selects: bool = False,
 ) -> None:
     """`signature` reads "float32[2], int -> uint32[1]": a width where it is fixed, and so with the components.
 
@@ -59,7 +60,8 @@ def define(
     *inputs, output = _types(signature)
     if controls is None:
         controls = ALL_CONTROLS if "float" in signature else ""
-    opcode = Opcode(name, output, tuple(inputs), meaning, commutative, frozenset(controls.split()), full_precision)
+    carried = frozenset(controls.split())
+    opcode = Opcode(name, output, tuple(inputs), meaning, commutative, carried, full_precision, selects)
     _record(Definition(opcode, since, until))
 
 

@@ -107,7 +107,13 @@ for name, beats in (("fmin_agx", fp.lt), ("fmax_agx", lambda a, b: fp.lt(b, a)))
 
 # Arm
 
-define("b32fcsel_mdg", "bool32, float, float -> uint", lambda call, c, a, b: ite(c, *call.operands[1:]), since=(23, 2))
+define(
+    "b32fcsel_mdg",
+    "bool32, float, float -> uint",
+    lambda call, c, a, b: ite(c, *call.operands[1:]),
+    since=(23, 2),
+    selects=True,
+)
 for name, base, shift in (
     ("arshift", "int", _masked(bv.ashr)),
     ("lshift", "uint", _masked(bv.shl)),
