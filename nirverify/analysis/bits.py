@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
+from nirverify.analysis.policy import Policy
 from nirverify.ir.instruction import ALU, CONSTANT, Instruction, Kind, Source
 from nirverify.ir.types import COPIES
 
@@ -89,8 +90,11 @@ _READERS: dict[str, Callable[[Instruction, int, int], int]] = {
 }
 
 
-def bits_used(value: Instruction, as_mesa: bool, depth: int = _DEPTH) -> int:
-    """Mesa takes a sum or a product across a subgroup to read only the bits that are used of it. Carries do more."""
+def bits_used(value: Instruction, policy: Policy, depth: int = _DEPTH) -> int:
+    """The mask of the bits that its users read.
+
+    Mesa overlooks uses by an `if`, and the carries from lower bits in a sum or a product across a subgroup.
+    """
     everything = (1 << value.bits) - 1
     if value.components > 1 or not depth:
         return everything
@@ -98,29 +102,29 @@ def bits_used(value: Instruction, as_mesa: bool, depth: int = _DEPTH) -> int:
     for use in value.uses:
         user = use.user
         if user.kind is not Kind.IF:
-            used |= _read_by(use, as_mesa, depth) & everything
-        elif not as_mesa:
+            used |= _read_by(use, policy, depth) & everything
+        elif policy.proved_analyses:
             return everything
         if used == everything:
             break
     return used
 
 
-def _read_by(use: Source, as_mesa: bool, depth: int) -> int:
+def _read_by(use: Source, policy: Policy, depth: int) -> int:
     user = use.user
     if user.kind is ALU:
         if user.opcode not in _READERS or user.components > 1:
             return _EVERYTHING
-        return _READERS[user.opcode](user, user.sources.index(use), bits_used(user, as_mesa, depth - 1))
+        return _READERS[user.opcode](user, user.sources.index(use), bits_used(user, policy, depth - 1))
     if user.opcode in _LANE_MOVES and use is not user.sources[0]:
         return 3 if user.opcode == "quad_broadcast" else 127
     if user.kind is Kind.PHI or user.opcode in _LANE_MOVES + _QUAD_SWAPS:
-        return bits_used(user, as_mesa, depth - 1)
+        return bits_used(user, policy, depth - 1)
     if user.opcode in _REDUCTIONS and _BITWISE_REDUCTION.search(user.text):
-        return bits_used(user, as_mesa, depth - 1)
+        return bits_used(user, policy, depth - 1)
     if user.opcode in _REDUCTIONS and _CARRYING_REDUCTION.search(user.text):
-        wanted = bits_used(user, as_mesa, depth - 1)
-        return wanted if as_mesa else (1 << wanted.bit_length()) - 1
+        wanted = bits_used(user, policy, depth - 1)
+        return (1 << wanted.bit_length()) - 1 if policy.proved_analyses else wanted
     return _EVERYTHING
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 from nirverify.analysis.bits import bits_used, resolved
+from nirverify.analysis.policy import Policy
 from nirverify.ir.constants import as_float
 from nirverify.ir.instruction import (
     ALU,
@@ -19,6 +20,7 @@ from nirverify.ir.instruction import (
     Swizzle,
 )
 from nirverify.ir.types import COPIES, is_float_texture_source
+from nirverify.semantics.decisions import Not, OnlyLowBitsUsed, OnlyUsedBy, ProducedBy, Property, ValueDecision
 from nirverify.semantics.machine import FLOAT_SIZES
 from nirverify.semantics.opcode import Opcode
 
@@ -77,12 +79,9 @@ def _used_by_conditional(value: Instruction) -> bool:
     return _used_by_if(value) or any(_is_alu(user, "bcsel", "b32csel") for user in _users(value))
 
 
-def _only_used_by(name: str, value: Instruction) -> bool:
-    return all(_is_alu(user, name) for user in _users(value))
-
-
-def _only_used_by_intrinsic(name: str, value: Instruction) -> bool:
-    return {user.opcode for user in _users(value)} == {name}
+def _only_used_by(name: str, at_least_once: bool, value: Instruction) -> bool:
+    users = {user.opcode for user in _users(value)}
+    return users == {name} if users else not at_least_once
 
 
 def _only_used_by_fadd(value: Instruction) -> bool:
@@ -121,36 +120,6 @@ def _components_read(value: Instruction) -> set[int]:
     return {component for use in value.uses for component in (use.swizzle if use.user.kind is ALU else whole)}
 
 
-def instruction_tests(opcodes: Opcodes, as_mesa: bool) -> dict[str, InstructionTest]:
-    def only_lower(count: int, value: Instruction) -> bool:
-        return not bits_used(value, as_mesa) >> count
-
-    return {
-        "is_used_once": lambda value: len(value.uses) == 1,
-        "is_used_more_than_once": lambda value: len(value.uses) > 1,
-        "is_used_by_if": _used_by_if,
-        "is_not_used_by_if": lambda value: not _used_by_if(value),
-        "is_not_used_by_conditional": lambda value: not _used_by_conditional(value),
-        "is_only_used_by_if": lambda value: not any(_users(value)),
-        "is_not_used_in_single_if": lambda value: True,  # Mesa's loop never sees an if
-        "is_used_by_non_fsat": lambda value: not _only_used_by("fsat", value),
-        "is_used_by_non_ldc_nv": lambda value: any(user.opcode != "ldc_nv" for user in _users(value)),
-        "is_only_used_by_fadd": _only_used_by_fadd,
-        "is_not_only_used_by_fadd": lambda value: not _only_used_by_fadd(value),
-        **{f"is_only_used_by_{name}": partial(_only_used_by, name) for name in ("iadd", "iand", "ior")},
-        "is_only_used_by_load_ubo_vec4": partial(_only_used_by_intrinsic, "load_ubo_vec4"),
-        "is_only_used_by_terminate_if": partial(_only_used_by_intrinsic, "terminate_if"),
-        "is_only_used_as_float": partial(_only_used_as_float, opcodes, False),
-        "is_only_used_as_float_nsz": partial(_only_used_as_float, opcodes, True),
-        "r300_is_only_used_as_float": partial(_r300_only_used_as_float, opcodes),
-        "only_lower_8_bits_used": partial(only_lower, 8),
-        "only_lower_16_bits_used": partial(only_lower, 16),
-        "xz_components_unused": lambda value: not _components_read(value) & {0, 2},
-        "no_signed_wrap": lambda value: bool(value.flags & NO_SIGNED_WRAP),
-        "no_unsigned_wrap": lambda value: bool(value.flags & NO_UNSIGNED_WRAP),
-    }
-
-
 def _is_fmul(value: Instruction) -> bool:
     while _is_alu(value, "fneg"):
         value = value.sources[0].value
@@ -166,7 +135,7 @@ def _float_at(value: Instruction, component: int) -> float | None:
     return as_float(value.values[component], value.bits) if is_float else None
 
 
-def _component_is_zero(index: int, source: Source, swizzle: Swizzle) -> bool:
+def component_is_zero(index: int, source: Source, swizzle: Swizzle) -> bool:
     return index < len(swizzle) and _float_at(*resolved(source.value, swizzle[index])) == 0
 
 
@@ -184,27 +153,41 @@ def _is_reduced_angle(value: Instruction) -> bool:
     return fraction is not None and _is_alu(fraction, "ffract")
 
 
-def source_tests(opcodes: Opcodes) -> dict[str, SourceTest]:
-    def takes_output_modifier(value: Instruction) -> bool:
-        return len(value.uses) == 1 and _result_type(opcodes, value) == "float"
-
-    def of_value(test: InstructionTest) -> SourceTest:
-        return lambda source, swizzle: test(source.value)
-
-    value_tests: dict[str, InstructionTest] = {
-        "is_not_const": lambda value: value.kind is not CONSTANT,
-        "is_fmul": _is_fmul,
-        "is_not_fmul": lambda value: not _is_fmul(value),
-        "is_not_const_and_not_fsign": lambda value: value.kind is not CONSTANT and not _is_fsign(value),
-        "is_created_as_float": lambda value: _result_type(opcodes, value) == "float",
-        "can_add_output_modifier": takes_output_modifier,
-        "cannot_add_output_modifier": lambda value: not takes_output_modifier(value),
-        "is_undef": lambda value: value.kind is Kind.UNDEFINED,
-        "is_ubo_or_input": lambda value: value.opcode in ("load_ubo_vec4", "load_input", "load_interpolated_input"),
-        "needs_vs_trig_input_fixup": lambda value: not _is_reduced_angle(value),
-    }
+def _property_tests(opcodes: Opcodes) -> dict[Property, InstructionTest]:
     return {
-        **{name: of_value(test) for name, test in value_tests.items()},
-        **{f"{axis}_is_zero": partial(_component_is_zero, index) for index, axis in enumerate("xyzw")},
-        "has_multiple_uses": lambda source, swizzle: len(source.user.uses) > 1,
+        Property.USED_ONCE: lambda value: len(value.uses) == 1,
+        Property.USED_MORE_THAN_ONCE: lambda value: len(value.uses) > 1,
+        Property.USED_BY_IF: _used_by_if,
+        Property.USED_BY_CONDITIONAL: _used_by_conditional,
+        Property.ONLY_USED_BY_IF: lambda value: not any(_users(value)),
+        Property.ONLY_USED_BY_FADD: _only_used_by_fadd,
+        Property.ONLY_USED_AS_FLOAT: partial(_only_used_as_float, opcodes, False),
+        Property.ONLY_USED_AS_FLOAT_NSZ: partial(_only_used_as_float, opcodes, True),
+        Property.ALU_USES_ARE_FLOAT: partial(_r300_only_used_as_float, opcodes),
+        Property.XZ_UNUSED: lambda value: not _components_read(value) & {0, 2},
+        Property.NO_SIGNED_WRAP: lambda value: bool(value.flags & NO_SIGNED_WRAP),
+        Property.NO_UNSIGNED_WRAP: lambda value: bool(value.flags & NO_UNSIGNED_WRAP),
+        Property.NOT_CONSTANT: lambda value: value.kind is not CONSTANT,
+        Property.NEITHER_CONSTANT_NOR_FSIGN: lambda value: value.kind is not CONSTANT and not _is_fsign(value),
+        Property.UNDEFINED: lambda value: value.kind is Kind.UNDEFINED,
+        Property.FMUL: _is_fmul,
+        Property.FLOAT_RESULT: lambda value: _result_type(opcodes, value) == "float",
+        Property.FLOAT_RESULT_USED_ONCE: lambda value: len(value.uses) == 1 and _result_type(opcodes, value) == "float",
+        Property.REDUCED_ANGLE: _is_reduced_angle,
+        Property.ALWAYS: lambda value: True,
     }
+
+
+def instruction_test(decision: ValueDecision, opcodes: Opcodes, policy: Policy) -> InstructionTest:
+    match decision:
+        case Property():
+            return _property_tests(opcodes)[decision]
+        case Not(negated):
+            test = instruction_test(negated, opcodes, policy)
+            return lambda value: not test(value)
+        case OnlyUsedBy(name, at_least_once):
+            return partial(_only_used_by, name, at_least_once)
+        case ProducedBy(names):
+            return lambda value: value.opcode in names
+        case OnlyLowBitsUsed(count):
+            return lambda value: not bits_used(value, policy) >> count

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 from nirverify.audit import fingerprints
 from nirverify.audit.definitions import read_opcodes
 from nirverify.audit.fault_domains import REACHES
-from nirverify.audit.features import era_of
+from nirverify.audit.features import probed_dialect
 from nirverify.audit.functions import CFunction, functions
 from nirverify.audit.source import CONDITIONS, FOLDER, OPCODES, R300_CONDITIONS, Source
 from nirverify.c.syntax import tokens
 from nirverify.semantics.audited import AuditedOpcode
-from nirverify.semantics.conditions import R300_OBSERVERS, expression_conditions, variable_conditions
+from nirverify.semantics.conditions import all_conditions
 from nirverify.semantics.dialect import Dialect, Version
 from nirverify.semantics.opcode import Opcode
 from nirverify.semantics.opcodes import C_FAULTS, native_opcodes, opcodes_of
@@ -32,7 +32,7 @@ class Status(str, Enum):
     TESTED = "tested"  # no input that tells them apart was found, and no proof either
     CONFINED = "confined"  # a listed fault, and proved equal on the inputs that it cannot touch
     FAULT = "fault"  # a listed fault of Mesa's C
-    PLACEHOLDER = "placeholder"  # the tree gives no meaning, and we have none for its era
+    PLACEHOLDER = "placeholder"  # the tree gives no meaning, and we have none for its release
     DIFFERS = "differs"
     NEW = "new"
     UNREAD = "unread"
@@ -57,7 +57,7 @@ class Audit:
     def __init__(self, source: Source) -> None:
         self.source = source
         self.definitions = read_opcodes(source.root / OPCODES)
-        self.era = era_of(source, self.definitions)
+        self.dialect = probed_dialect(source, self.definitions)
         self._says_poison = any("poison" in (definition.expression or "") for definition in self.definitions)
 
     @cached_property
@@ -69,12 +69,14 @@ class Audit:
         """The fingerprints of the functions that it calls and that are not those we model."""
         called = [name for name in tokens(definition.expression or "") if name in self.helpers]
         digests = {name: fingerprints.of_function(name, self.helpers) for name in called}
-        return {name: digest for name, digest in digests.items() if not fingerprints.recorded(name, digest, self.era)}
+        return {
+            name: digest for name, digest in digests.items() if not fingerprints.recorded(name, digest, self.dialect)
+        }
 
     def model_of(self, definition: AuditedOpcode) -> tuple[Version, Opcode] | None:
         """Our opcode of that name and signature, from the tree's release or else from any."""
         history = DEFINITIONS.get(definition.name, [])
-        for release in (self.era.version, *[max(entry.since, (19, 0)) for entry in history], (18, 3)):
+        for release in (self.dialect.version, *[max(entry.since, (19, 0)) for entry in history], (18, 3)):
             model = opcodes_of(Dialect.of(release)).get(definition.name)
             if model and model.meaning and (model.output, model.inputs) == signature(definition):
                 return release, model
@@ -87,12 +89,14 @@ class Audit:
             return Finding(replace(definition, expression=None), Status.UNREAD, note)
         release, model = self.model_of(definition) or (None, None)
         kept = replace(definition, modelled_as=release)
-        record = model and fingerprints.recorded(name, fingerprints.of_opcode(definition), self.era)
+        record = model and fingerprints.recorded(name, fingerprints.of_opcode(definition), self.dialect)
         if record and trust_record:
             return Finding(kept, Status(record))
         if why := obstacle(definition):
             # An opcode that is new in this very release may still be a stub in a -devel tree.
-            settled = model and name in native_opcodes(self.era) and DEFINITIONS[name][0].since < self.era.version
+            settled = (
+                model and name in native_opcodes(self.dialect) and DEFINITIONS[name][0].since < self.dialect.version
+            )
             expected = why == PLACEHOLDER and not settled
             return Finding(replace(definition, expression=None), Status.PLACEHOLDER if expected else Status.UNREAD, why)
         if model is None:
@@ -100,15 +104,15 @@ class Audit:
         from nirverify.audit.compare import compare  # loads the solvers
 
         written = tree_opcode(definition)
-        outcome = compare(model, written, self.era, self._says_poison, seconds)
+        outcome = compare(model, written, self.dialect, self._says_poison, seconds)
         if outcome is True:
             return Finding(kept, Status.PROVED)
         if outcome is False:
             return Finding(kept if record else definition, Status.TESTED)
         if record == Status.FAULT:
-            reach = REACHES.get(name)
-            if reach and compare(model, written, self.era, self._says_poison, seconds, reach) is True:
-                return Finding(kept, Status.CONFINED, f"proved, except {reach.description}: {C_FAULTS[name]}", outcome)
+            faulty = REACHES.get(name)
+            if faulty and compare(model, written, self.dialect, self._says_poison, seconds, faulty) is True:
+                return Finding(kept, Status.CONFINED, f"proved, except {faulty.description}: {C_FAULTS[name]}", outcome)
             return Finding(kept, Status.FAULT, C_FAULTS[name], outcome)
         return Finding(definition, Status.DIFFERS, "", outcome)
 
@@ -120,30 +124,32 @@ class Audit:
         """
         texts = self.source.texts
         defined = functions("\n".join(texts.get(path, "") for path in (CONDITIONS, *R300_CONDITIONS)))
-        names = [name for name, c in variable_conditions(self.era).items() if c.premise or c.undefined]
-        names += [name for name, c in expression_conditions(self.era).items() if c.premise or c.observed]
-        return {
-            name: fingerprints.of_function(name, defined) if name in defined else None
-            for name in sorted(names)
-            if name in defined or texts.keys() >= set(R300_CONDITIONS if name in R300_OBSERVERS else [CONDITIONS])
-        }
+        files = {None: {CONDITIONS}, "r300": set(R300_CONDITIONS)}
+        names = [
+            condition.name
+            for condition in all_conditions(self.dialect)
+            if condition.speaks_of_values and (condition.name in defined or texts.keys() >= files[condition.driver])
+        ]
+        return {name: fingerprints.of_function(name, defined) if name in defined else None for name in sorted(names)}
 
     def stale_conditions(self) -> list[str]:
         """A name that the tree lacks is stale too, since a driver may define it in its own way."""
         return [
-            name for name, digest in self.conditions.items() if not fingerprints.recorded(name, digest or "", self.era)
+            name
+            for name, digest in self.conditions.items()
+            if not fingerprints.recorded(name, digest or "", self.dialect)
         ]
 
     def changed_conditions(self) -> list[str]:
         return [name for name in self.stale_conditions() if self.conditions[name]]
 
     def departures(self, seconds: float) -> Iterator[AuditedOpcode]:
-        """The definitions that the era's own opcodes do not already stand for."""
-        ours = opcodes_of(self.era)
+        """The definitions that the dialect's own opcodes do not already stand for."""
+        ours = opcodes_of(self.dialect)
         for written in self.definitions:
             definition = self.examine(written, seconds, trust_record=True).definition
             with_controls = definition.controls is not None
-            if definition.name not in native_opcodes(self.era) or (
+            if definition.name not in native_opcodes(self.dialect) or (
                 _properties(tree_opcode(definition), with_controls) != _properties(ours[definition.name], with_controls)
             ):
                 yield definition

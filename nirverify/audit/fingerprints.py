@@ -1,6 +1,7 @@
 """Short hashes of the definitions that were audited before, kept in fingerprints.txt.
 
-A line is a kind, a name, a hash, and the eras in which our model holds: `+FEATURE`, `-FEATURE`, `<26.1`, `>=26.1`.
+A line is a kind, a name, a hash, and the dialects in which our model holds:
+`+FEATURE`, `-FEATURE`, `<26.1`, `>=26.1`.
 """
 
 from __future__ import annotations
@@ -49,18 +50,18 @@ def of_function(name: str, defined: Mapping[str, CFunction]) -> str:
 def _record() -> Mapping[tuple[str, str], list[tuple[str, list[str]]]]:
     entries = defaultdict(list)
     for line in RECORD.read_text().splitlines():
-        kind, name, digest, *eras = line.split()
-        entries[name, digest].append((kind, eras))
+        kind, name, digest, *tests = line.split()
+        entries[name, digest].append((kind, tests))
     return dict(entries)
 
 
-def _is_in(dialect: Dialect, era: str) -> bool:
-    if era[0] in "+-":
-        return dialect.has(Feature[era[1:]]) == (era[0] == "+")
-    return (dialect.version < Dialect.parse(era.lstrip("<>=")).version) == (era[0] == "<")
+def _meets(dialect: Dialect, test: str) -> bool:
+    if test[0] in "+-":
+        return dialect.has(Feature[test[1:]]) == (test[0] == "+")
+    return (dialect.version < Dialect.parse(test.lstrip("<>=")).version) == (test[0] == "<")
 
 
 def recorded(name: str, digest: str, dialect: Dialect) -> str | None:
-    """The kind of the line that vouches for this definition in this era."""
+    """The kind of the line that vouches for this definition in this dialect."""
     entries = _record().get((name, digest), ())
-    return next((kind for kind, eras in entries if all(_is_in(dialect, era) for era in eras)), None)
+    return next((kind for kind, tests in entries if all(_meets(dialect, test) for test in tests)), None)

@@ -25,8 +25,8 @@ class _Watched(Dialect):
         return super().has(feature)
 
 
-def eras_like(model: Opcode, dialect: Dialect) -> list[str]:
-    """The features that the model's meaning turns on, as the dialect has them."""
+def features_read_by(model: Opcode, dialect: Dialect) -> list[str]:
+    """The features that the opcode's meaning depends on: `+NAME` if the dialect has one, or else `-NAME`."""
     watched = _Watched(dialect.version, dialect.features)
     for size in sizes_of(model):
         if symbolic_result(model, Machine(watched, None), size)[0].undefined is not logic.FALSE:
@@ -40,10 +40,10 @@ def unrecorded(audit: Audit, definitions: Iterable[AuditedOpcode], seconds: floa
     for definition in definitions:
         helpers |= audit.changed_helpers(definition)
         name, digest, found = definition.name, fingerprints.of_opcode(definition), audit.model_of(definition)
-        if found and not fingerprints.recorded(name, digest, audit.era):
+        if found and not fingerprints.recorded(name, digest, audit.dialect):
             status = audit.examine(definition, seconds, trust_record=False).status
             status = Status.FAULT if status == Status.DIFFERS and name in C_FAULTS else status
             if status in (Status.PROVED, Status.TESTED, Status.FAULT):
-                yield " ".join([status.value, name, digest, *eras_like(found[1], audit.era)])
+                yield " ".join([status.value, name, digest, *features_read_by(found[1], audit.dialect)])
     yield from (f"helper {name} {digest}" for name, digest in helpers.items())
     yield from (f"condition {name} {audit.conditions[name]}" for name in audit.changed_conditions())

@@ -24,9 +24,9 @@ def _audited(source: Source) -> bytes:
     from nirverify.audit.checkout import Audit
 
     audit = Audit(source)
-    features = [feature.name for feature in audit.era.features]
+    features = [feature.name for feature in audit.dialect.features]
     opcodes = [astuple(definition) for definition in audit.departures(SECONDS)]
-    return json.dumps([audit.era.version, features, opcodes, audit.stale_conditions()]).encode()
+    return json.dumps([audit.dialect.version, features, opcodes, audit.stale_conditions()]).encode()
 
 
 def _key(source: Source) -> str:

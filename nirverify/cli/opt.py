@@ -12,6 +12,7 @@ from pathlib import Path
 
 import click
 
+from nirverify.analysis.policy import AS_MESA, PROVED
 from nirverify.checker.batch import Settings
 from nirverify.cli.options import FILE, era_options, prover_options
 from nirverify.engine.batch import run_job
@@ -130,7 +131,8 @@ def command(
     chosen = _in_passes(load(rule_paths, mesa, dialect, settings.cache_dir), passes)
     baseline = _in_passes(load(against, mesa, dialect, settings.cache_dir), passes) if against else Passes([])
     rules, driver = chosen.rules, _driver_options(options, option_files, chosen.rules + baseline.rules)
-    plain = Job(chosen, driver, as_mesa, None if dump_dialect is None else Dialect.parse(dump_dialect))
+    policy = AS_MESA if as_mesa else PROVED
+    plain = Job(chosen, driver, policy, None if dump_dialect is None else Dialect.parse(dump_dialect))
     watched = () if why_not is None else _rules_at(why_not, rules)
     write = output is not None or not (stats or diff or watched)
     job = replace(plain, write=write, renumber=renumber, diff=diff, validate=validate, watched=watched)

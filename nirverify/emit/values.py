@@ -6,6 +6,7 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from nirverify.analysis.policy import AS_MESA
 from nirverify.engine.pattern import ExpressionSearch, Pattern, Search
 from nirverify.engine.replace import ADDED_BY
 from nirverify.errors import InputError
@@ -101,7 +102,7 @@ class Values:
         self._rule = rule
         self._numbers = {name: number for number, name in enumerate(variables)}
         self._sized_as = {variable.size_class: -1 - self._numbers[name] for name, variable in variables.items()}
-        pattern = Pattern(rule, foreign=False, as_mesa=True)
+        pattern = Pattern(rule, foreign=False, policy=AS_MESA)
         indices = self._search(pattern.root, pattern.directions.bit_length() - 1), self._replacement(rule.replace)
         conditions = max(len(self.expression_conditions), len(self.variable_conditions))
         if len(self.entries) > MAX_INDEX + 1 or conditions > MAX_CONDITION_INDEX + 1:

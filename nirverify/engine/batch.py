@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from nirverify.analysis.policy import AS_MESA
 from nirverify.checker.batch import Settings, judge_rules
 from nirverify.engine.cross_dialect import spell_out_flags
 from nirverify.engine.dumps import DumpFile, find_dumps
@@ -36,13 +37,13 @@ def _on_each(work: Callable[[DumpFile], T], files: Sequence[DumpFile], settings:
 
 
 def run_job(job: Job, files: Sequence[DumpFile], settings: Settings) -> list[DumpResult]:
-    """Unless `as_mesa`, every rule that fired in an outcome passes `check`.
+    """Where the policy asks for it, every rule that fired in a result passes `check`.
 
     The rules that fire are proved together afterwards, and a file in which one fails is done again without it.
     """
     outcomes = _on_each(job, files, settings)
     judged: set[int] = set()
-    while not job.as_mesa and (new := sorted({rule for x in outcomes for rule in x.rules_used} - judged)):
+    while job.policy.proved_rules_only and (new := sorted({rule for x in outcomes for rule in x.rules_used} - judged)):
         judged.update(new)
         results = judge_rules([job.passes.rules[number] for number in new], settings)
         failed = {
@@ -61,7 +62,7 @@ def _matches_in(passes: Passes, file: DumpFile) -> Counter[int]:
     for shader in read_shaders(file, None).shaders:
         for rule_set in passes.rule_sets:
             spell_out_flags(shader, rule_set.dialect)
-            matcher = rule_set.matcher(shader, None, as_mesa=True)
+            matcher = rule_set.matcher(shader, None, policy=AS_MESA)
             for function in shader.functions:
                 for instruction in matcher.label(function):
                     patterns = matcher.candidates(instruction)

@@ -6,11 +6,12 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 from nirverify.analysis import uses
 from nirverify.analysis.bits import LowZeros
+from nirverify.analysis.policy import Policy
 from nirverify.engine.folding import Values, compile_terms
 from nirverify.engine.pattern import Match, Search
 from nirverify.ir.instruction import CONSTANT, Instruction, Source, Swizzle
@@ -18,6 +19,7 @@ from nirverify.rules.signatures import when_types
 from nirverify.rules.tree import Rule
 from nirverify.semantics.condition import Operand, VariableCondition
 from nirverify.semantics.conditions import expression_conditions, variable_conditions
+from nirverify.semantics.decisions import ComponentIsZero, EvaluatePremise, InRange, LowZerosAtLeast, OfReader
 from nirverify.semantics.dialect import Dialect, Feature
 from nirverify.semantics.machine import FloatMode, Machine
 from nirverify.semantics.opcodes import opcodes_of
@@ -26,21 +28,23 @@ from nirverify.terms import bv, core
 if TYPE_CHECKING:
     from nirverify.analysis.ranges import RangeAnalysis
 
-_MULTIPLE = "is_unsigned_multiple_of_"
 _LOW_ZEROS = re.compile(r"known low zeros of (\w+) ")
 
 
 class Conditions:
     """The rules' dialect says what a condition means, and the dump's what its opcodes are."""
 
-    def __init__(self, rules: Dialect, dump: Dialect, mode: FloatMode, options: Mapping[str, int], as_mesa: bool):
-        self.dialect, self.mode, self.options, self.as_mesa = rules, mode, options, as_mesa
+    def __init__(self, rules: Dialect, dump: Dialect, mode: FloatMode, options: Mapping[str, int], policy: Policy):
+        self.dialect, self.mode, self.options, self.policy = rules, mode, options, policy
         self.opcodes = opcodes_of(dump)
-        # The one opcode whose range depends on the era must be read as the dump has it.
+        # The one opcode whose range depends on the dialect must be read as the dump has it.
         self._analysed_as = replace(rules, features=rules.features - ({Feature.FSAT_CLEARS_NAN} - dump.features))
         self.undecided: Counter[str] = Counter()
-        tests = uses.instruction_tests(self.opcodes, as_mesa)
-        self._instruction_tests = {name: tests[name] for name in expression_conditions(rules).keys() & tests}
+        self._instruction_tests = {
+            name: uses.instruction_test(condition.decision, self.opcodes, policy)
+            for name, condition in expression_conditions(rules).items()
+            if condition.decision is not None
+        }
         self.source_test = cache(self._find_source_test)
         self.low_zeros = LowZeros()
         self._ranges: RangeAnalysis | None = None
@@ -67,21 +71,28 @@ class Conditions:
         if name[0] == "@":
             return lambda source, swizzle: uses.has_producer_type(self.opcodes, source.value, name[1:])
         condition = variable_conditions(self.dialect).get(name)
-        if condition is None:
+        if condition is None or condition.decision is None:
             return None
-        if condition.constants_only or name == "is_not_const_zero":
-            return self._constant_test(condition)
-        if name.startswith(_MULTIPLE):
-            zeros = int(name.removeprefix(_MULTIPLE)).bit_length() - 1
-            return lambda source, swizzle: all(self.low_zeros.of(source.value, lane) >= zeros for lane in swizzle)
-        return uses.source_tests(self.opcodes).get(name) or self._range_test(name)
+        match condition.decision:
+            case EvaluatePremise():
+                return self._constant_test(condition)
+            case InRange():
+                return self._range_test(name)
+            case LowZerosAtLeast(count):
+                return lambda source, swizzle: all(self.low_zeros.of(source.value, lane) >= count for lane in swizzle)
+            case ComponentIsZero(index):
+                return partial(uses.component_is_zero, index)
+            case OfReader(decision):
+                of_reader = uses.instruction_test(decision, self.opcodes, self.policy)
+                return lambda source, swizzle: of_reader(source.user)
+            case decision:
+                of_value = uses.instruction_test(decision, self.opcodes, self.policy)
+                return lambda source, swizzle: of_value(source.value)
 
-    def _range_test(self, name: str) -> uses.SourceTest | None:
+    def _range_test(self, name: str) -> uses.SourceTest:
         from nirverify.analysis.ranges import RangeAnalysis
 
-        ranges = self._ranges = self._ranges or RangeAnalysis(self._analysed_as, self.as_mesa, self.mode)
-        if name not in ranges.conditions:
-            return None
+        ranges = self._ranges = self._ranges or RangeAnalysis(self._analysed_as, self.policy, self.mode)
         return lambda source, swizzle: (
             ranges.holds(name, source.user, source.user.sources.index(source), swizzle) is True
         )

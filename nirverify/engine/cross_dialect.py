@@ -45,7 +45,7 @@ def has_other_flags(rules: Dialect, dump: Dialect) -> bool:
 
 
 @lru_cache(maxsize=1 << 14)
-def era_conflict(rule: Rule, sizes: tuple[int, ...], dump: Dialect) -> str | None:
+def dialect_conflict(rule: Rule, sizes: tuple[int, ...], dump: Dialect) -> str | None:
     """Why a rule's proof says nothing of this dump at these sizes, if it does not."""
     if rule.dialect.version == dump.version:
         return None
@@ -62,8 +62,8 @@ def era_conflict(rule: Rule, sizes: tuple[int, ...], dump: Dialect) -> str | Non
 
 
 def _lost_mark(rule: Rule, sizes: tuple[int, ...], dump: Dialect) -> str | None:
-    """An older mark is a licence only because an instruction can refuse it, and in Mesa 26 some opcodes cannot."""
-    if not dump.has(Feature.FP_MATH_CTRL):
+    """Names a mark that no instruction of the dump could refuse, since its opcode carries no such control."""
+    if not dump.has(Feature.OPCODE_CONTROLS):
         return None
     searched = [node for node in nodes(rule.search) if isinstance(node, Expression)]
     carried = {node: opcodes_of(dump)[resolve(node, sizes, rule.dialect)[0].name].controls for node in searched}

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from nirverify.analysis.policy import PROVED, Policy
 from nirverify.engine.changes import Hunk, Measures, hunks, measure
 from nirverify.engine.dumps import DumpFile
 from nirverify.engine.matcher import RuleSet
@@ -113,7 +114,7 @@ def read_shaders(file: DumpFile, dialect: Dialect | None) -> Dump:
 class Job:
     passes: Passes
     options: Mapping[str, int] = field(default_factory=dict)
-    as_mesa: bool = False
+    policy: Policy = PROVED
     dump_dialect: Dialect | None = None  # None: as each shader is printed
     withheld: Mapping[int, str] = field(default_factory=dict)
     write: bool = False
@@ -157,7 +158,7 @@ class Job:
             from nirverify.engine.validate import Validator  # loads NumPy
 
             observers.append(validator := Validator())
-        record = rewrite_shader(shader, self.passes.rule_sets, Setup(self.options, self.as_mesa, withheld, observers))
+        record = rewrite_shader(shader, self.passes.rule_sets, Setup(self.options, self.policy, withheld, observers))
         cleaned = measure(shader)
         outcome.shaders.append(ShaderOutcome(shader.place, before, cleaned if shader.changed else before, cleaned))
         outcome.fired.update({numbers[rule]: count for rule, count in record.fired.items()})

@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from nirverify.analysis.policy import Policy
 from nirverify.engine.automaton import CONST_STATE, Automaton
 from nirverify.engine.conditions import Conditions
-from nirverify.engine.cross_dialect import era_conflict, has_other_flags
+from nirverify.engine.cross_dialect import dialect_conflict, has_other_flags
 from nirverify.engine.folding import folder_for
 from nirverify.engine.options import named_value
 from nirverify.engine.pattern import Match, Obstacle, Pattern, Stop, distance, literal_bits
@@ -47,13 +48,13 @@ class RuleSet:
         conditions = " ".join({text for rule in rules for text in (rule.condition, rule.when) if text})
         self._header_names = sorted(set(re.findall(r"info(?:->|\.)(\w+)", conditions)))
 
-    def matcher(self, shader: Shader, options: Mapping[str, int] | None, as_mesa: bool) -> Matcher:
+    def matcher(self, shader: Shader, options: Mapping[str, int] | None, policy: Policy) -> Matcher:
         """With `options` None, every rule's condition string is taken to hold."""
         if options is not None:
             options = {**self._header_facts(shader), **options}
-        key = (shader.dialect, float_mode(shader), options is not None and frozenset(options.items()), as_mesa)
+        key = (shader.dialect, float_mode(shader), options is not None and frozenset(options.items()), policy)
         if key not in self._matchers:
-            self._matchers[key] = Matcher(self, shader.dialect, key[1], options, as_mesa)
+            self._matchers[key] = Matcher(self, shader.dialect, key[1], options, policy)
         return self._matchers[key]
 
     def _header_facts(self, shader: Shader) -> dict[str, int]:
@@ -73,11 +74,11 @@ class Matcher:
     """A rule set under one driver's options, for the shaders of one dialect and float mode."""
 
     def __init__(
-        self, rule_set: RuleSet, dump: Dialect, mode: FloatMode, options: Mapping[str, int] | None, as_mesa: bool
+        self, rule_set: RuleSet, dump: Dialect, mode: FloatMode, options: Mapping[str, int] | None, policy: Policy
     ) -> None:
-        self.rule_set, self.dump, self.mode, self.options, self.as_mesa = rule_set, dump, mode, options, as_mesa
+        self.rule_set, self.dump, self.mode, self.options, self.policy = rule_set, dump, mode, options, policy
         self.automaton = rule_set.automaton
-        self.conditions = Conditions(rule_set.dialect, dump, mode, options or {}, as_mesa)
+        self.conditions = Conditions(rule_set.dialect, dump, mode, options or {}, policy)
         self.folder = folder_for(dump, mode)
         self._patterns: dict[Rule, Pattern] = {}
         self._guards: dict[str, bool | None] = {}
@@ -117,7 +118,7 @@ class Matcher:
 
     def pattern(self, rule: Rule) -> Pattern:
         if rule not in self._patterns:
-            self._patterns[rule] = Pattern(rule, has_other_flags(rule.dialect, self.dump), self.as_mesa)
+            self._patterns[rule] = Pattern(rule, has_other_flags(rule.dialect, self.dump), self.policy)
         return self._patterns[rule]
 
     def is_enabled(self, rule: Rule) -> bool | None:
@@ -180,7 +181,7 @@ class Matcher:
                 if direction & consulted == failed:
                     break
             else:
-                match.restart(direction, keep_flags=not pattern.by_node)
+                match.restart(direction, keep_flags=not pattern.unites_controls)
                 if root.match(match, instruction, whole, None) and self.conditions_hold(match):
                     return self._is_accepted(pattern, match)
                 if not match.consulted:
@@ -224,13 +225,13 @@ class Matcher:
     def conflict(self, pattern: Pattern, match: Match) -> str | None:
         """Why the rule's proof would not cover this match."""
         rule, root = pattern.rule, match.bound[0][1]
-        if not self.as_mesa and root.components > pattern.checked_components:
+        if self.policy.checked_shapes_only and root.components > pattern.checked_components:
             return f"it is checked for at most {pattern.checked_components} components"
         if rule.dialect.version == self.dump.version:
             return None
         if self.mode != DEFAULT_MODE and not rule.dialect.has(Feature.FLOAT_MODES):
             return f"Mesa {rule.dialect} had no float modes"
-        return era_conflict(rule, matched_sizes(pattern, match), self.dump)
+        return dialect_conflict(rule, matched_sizes(pattern, match), self.dump)
 
 
 def matched_sizes(pattern: Pattern, match: Match) -> tuple[int, ...]:

@@ -8,6 +8,7 @@ from enum import Enum
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from nirverify.analysis.policy import Policy
 from nirverify.ir import instruction as ir
 from nirverify.ir.instruction import ALU, CONSTANT, IDENTITY, Instruction, Source, Swizzle
 from nirverify.rules.shapes import widest_shape
@@ -245,21 +246,23 @@ def _per_component(node: Node, signatures: Mapping[str, Signature]) -> Iterator[
 
 
 class Pattern:
-    """`foreign` says that the dump's flags are of the other era than the rule's marks; then either era may refuse.
+    """A rule, ready to be matched.
 
-    Unless `as_mesa`, it matches only at the sizes for which the rule is checked, which leaves out 1-bit arithmetic.
+    `foreign` says that just one of the rule's dialect and the dump's has fp_math_ctrl. A match is then refused if
+    either would refuse it. The sizes that `check` covers leave out 1-bit arithmetic, which Mesa does match.
     """
 
-    def __init__(self, rule: Rule, foreign: bool, as_mesa: bool) -> None:
+    def __init__(self, rule: Rule, foreign: bool, policy: Policy) -> None:
         self.rule = rule
-        self.by_node = rule.dialect.has(Feature.FP_MATH_CTRL)  # before, one `~` spoke for the whole search
+        self.passes_down = rule.dialect.has(Feature.INEXACT_PASSES_DOWN)
+        self.unites_controls = rule.dialect.has(Feature.UNION_OF_CONTROLS)
         self.foreign = foreign
         self.commuted = 0
         self.first_occurrences: dict[str, Variable] = {}
         expressions = [node for node in nodes(rule.search) if isinstance(node, Expression)]
-        self.wholly_inexact = not self.by_node and any("~" in node.marks for node in expressions)
-        self.stays_out_of_modes = "~" in rule.search.marks and (foreign or not self.by_node)
-        one_bit = [as_mesa and not fixed and not rule.unbuildable for fixed in rule.fixed_sizes]
+        self.wholly_inexact = not self.passes_down and any("~" in node.marks for node in expressions)
+        self.stays_out_of_modes = "~" in rule.search.marks and (foreign or not rule.dialect.has(Feature.FP_MATH_CTRL))
+        one_bit = [not policy.checked_shapes_only and not fixed and not rule.unbuildable for fixed in rule.fixed_sizes]
         self.sizes = [
             frozenset([sizes[size_class] for sizes in rule.assignments] + [1] * extra)
             for size_class, extra in enumerate(one_bit)
@@ -296,11 +299,12 @@ class Pattern:
         search.opcodes = frozenset(names)
         search.lane, search.fixed_result = node.swizzle, output.components > 0
         for mark in node.marks:
-            inherited |= _REFUSED_BELOW.get(mark, 0) if self.by_node or mark == "contract" else 0
+            inherited |= _REFUSED_BELOW.get(mark, 0) if self.passes_down or mark == "contract" else 0
         search.refused = inherited | sum(_REFUSED_BY.get(mark, 0) for mark in node.marks)
-        search.collected = ir.FLOAT_CONTROLS if self.by_node or self.foreign else 0 if node.ignore_exact else ir.EXACT
+        exact = 0 if node.ignore_exact else ir.EXACT
+        search.collected = ir.FLOAT_CONTROLS if self.unites_controls or self.foreign else exact
         if self.wholly_inexact:
-            search.refused |= search.collected
+            search.refused |= ir.FLOAT_CONTROLS if self.foreign else exact
 
         commutative = result_sizes is None and opcodes_of(self.rule.dialect)[node.opcode].commutative
         search.commuted = 0

@@ -34,10 +34,12 @@ class Builder:
         dialect = matcher.rule_set.dialect
         self.function, self.matcher, self.shader_flags = function, matcher, shader_flags
         self.signatures = signatures_of(dialect)
-        self.folds = dialect.has(Feature.FP_MATH_CTRL)  # since then Mesa folds what it builds
+        self.folds = dialect.has(Feature.FOLDED_REPLACEMENTS)
+        self.composes_swizzles = dialect.has(Feature.COMPOSED_SWIZZLES)
         self.carried: dict[str, int] = {}
         self.dump_opcodes = opcodes_of(matcher.dump)
         self.dump_has_controls = matcher.dump.has(Feature.FP_MATH_CTRL)
+        self.dump_masks_controls = matcher.dump.has(Feature.OPCODE_CONTROLS)
         self.before = function.end
         self.created: list[Instruction] = []
 
@@ -48,7 +50,8 @@ class Builder:
         first = root.sources[0].value
         self.start(first.next if root.opcode in _BUILT_AT_THEIR_SOURCE and first.kind is ALU else root)
         self.pattern, self.match, self.root = pattern, match, root
-        self.flags = match.flags if pattern.by_node or pattern.foreign else match.flags | root.flags & ir.PRESERVE
+        united = pattern.unites_controls or pattern.foreign
+        self.flags = match.flags if united else match.flags | root.flags & ir.PRESERVE
         return self._node(pattern.rule.replace, root.components)
 
     def constant(self, bits: int, values: tuple[int, ...]) -> Instruction:
@@ -105,6 +108,8 @@ class Builder:
             return flags | ir.EXACT if self.pattern.foreign and beyond_shader else flags
         if self.pattern.foreign and flags & ~self.flags & ir.EXACT:  # an older `!` also kept NaN, Inf and zero signs
             flags |= ir.PRESERVE
+        if not self.dump_masks_controls:
+            return flags
         if opcode not in self.carried:
             self.carried[opcode] = sum(_CARRIED_AS[control] for control in self.dump_opcodes[opcode].controls)
         return flags & self.carried[opcode]

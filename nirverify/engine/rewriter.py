@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from nirverify.analysis.policy import PROVED, Policy
 from nirverify.engine.cleanup import bypass_copies, eliminate_dead_code, remove_if_dead
 from nirverify.engine.cross_dialect import spell_out_flags
 from nirverify.engine.folding import Read
@@ -58,7 +59,7 @@ class Observer:
 @dataclass(frozen=True)
 class Setup:
     options: Mapping[str, int] | None = field(default_factory=dict)  # None: every condition string holds
-    as_mesa: bool = False
+    policy: Policy = PROVED
     withheld: Mapping[Rule, str] = field(default_factory=dict)  # rules that may match but not fire, with the reason
     observers: Sequence[Observer] = ()
 
@@ -80,12 +81,12 @@ def rewrite_shader(shader: Shader, passes: Sequence[RuleSet], setup: Setup) -> R
     with collector_paused():
         for rule_set in passes:
             spell_out_flags(shader, rule_set.dialect)
-            matcher = rule_set.matcher(shader, setup.options, setup.as_mesa)
+            matcher = rule_set.matcher(shader, setup.options, setup.policy)
             matcher.take_undecided()
             for function in shader.functions:
                 for observer in setup.observers:
                     observer.starting(function, matcher)
-                run = _AsMesa if setup.as_mesa else _ToFixedPoint
+                run = _ToFixedPoint if setup.policy.to_fixed_point else _AsMesa
                 run(function, matcher, Builder(function, matcher, preserved(shader)), setup, record).run()
             record.undecided += matcher.take_undecided()
     if not any(rewrite.rule for rewrite in record.rewrites):
@@ -137,7 +138,7 @@ class _Run:
         self.matcher.conditions.low_zeros.forget_users(root)
         moved = list(root.uses)
         copy = value if swizzle == IDENTITY[value.components] else None
-        composes = copy is None and (self.builder.folds or not self.setup.as_mesa)
+        composes = copy is None and (self.builder.composes_swizzles or self.setup.policy.to_fixed_point)
         for use in moved:
             if composes and use.user.kind is ALU:
                 use.redirect(value, tuple([swizzle[component] for component in use.swizzle]))

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from nirverify.analysis.policy import PROVED
 from nirverify.engine.pattern import ExpressionSearch, LiteralSearch, Pattern, Search, VariableSearch
 from nirverify.lint.index import Tree
 from nirverify.rules.identity import canonical_text
@@ -31,7 +32,7 @@ class Prepared:
 
     def __init__(self, rule: Rule) -> None:
         self.rule = rule
-        self.pattern = Pattern(rule, foreign=False, as_mesa=False)
+        self.pattern = Pattern(rule, foreign=False, policy=PROVED)
         self.searches = {search.node: search for search in walk(self.pattern.root)}
 
     @cached_property

@@ -6,6 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable
 
+from nirverify.analysis.policy import AS_MESA
 from nirverify.engine.matcher import RuleSet
 from nirverify.engine.pattern import Match, literal_bits
 from nirverify.engine.rewriter import Record, Setup, rewrite_shader
@@ -43,7 +44,7 @@ class Specimen:
         """One run of the matcher, as Mesa does it."""
         shader = driver.shader(self.rule.dialect)
         shader.functions.append(self.function)
-        return rewrite_shader(shader, [rule_set], Setup(driver.values, as_mesa=True))
+        return rewrite_shader(shader, [rule_set], Setup(driver.values, policy=AS_MESA))
 
     def _expression(self, node: Expression) -> tuple[Instruction, str]:
         opcode, _ = resolve(node, self.sizes, self.rule.dialect)
@@ -117,7 +118,7 @@ def choices_for(rule_set: RuleSet, rule: Rule, sizes: Sizes, driver: Driver) -> 
     """Changes what the matcher objects to, until the rule matches. None where it never does."""
     if shape_of(rule).mismatch:
         return None
-    matcher = rule_set.matcher(driver.shader(rule.dialect), driver.values, as_mesa=True)
+    matcher = rule_set.matcher(driver.shader(rule.dialect), driver.values, policy=AS_MESA)
     pattern = matcher.pattern(rule)
     constants = list(dict.fromkeys(x.name for x in nodes(rule.search) if isinstance(x, Variable) and x.constant))
     choices = Choices(constants)

@@ -8,7 +8,6 @@ from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 from nirverify.errors import InputError
-from nirverify.semantics.dialect import Version
 
 COMPONENT_LETTERS = "xyzwefghijklmnop"
 PREFIX_MARKS = ("~", "!")
@@ -60,12 +59,12 @@ class VariableText(NamedTuple):
 
 
 @lru_cache(maxsize=8192)
-def read_opcode(text: str, version: Version) -> OpcodeText:
+def read_opcode(text: str, has_exact_mark: bool) -> OpcodeText:
     match = _OPCODE.fullmatch(text)
     if not match:
         raise InputError(f"{quote(text)} is not of the form [~][!]opcode[@bits][(conditions)][.component]")
     prefix_conditions = {"%": "is_used_more_than_once"}
-    if version <= (17, 0):
+    if not has_exact_mark:
         prefix_conditions["!"] = "is_not_used_by_if"
     words = [prefix_conditions.get(sign, sign) for sign in match["prefix"]] + _words(match)
     marks = frozenset(word for word in words if word in PREFIX_MARKS + LISTED_MARKS)

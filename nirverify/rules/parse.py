@@ -12,14 +12,12 @@ from nirverify.rules.pasted import evaluate_pasted
 from nirverify.rules.signatures import signatures_of, unknown_opcode
 from nirverify.rules.sizes import infer_sizes
 from nirverify.rules.tree import Constant, Expression, Node, Rule, Span, Variable
-from nirverify.semantics.dialect import Dialect
+from nirverify.semantics.dialect import Dialect, Feature
 
 Spans = Mapping[int, Sequence[Span | None]]
 """By the `id` of a tuple, where each of its elements is written."""
 
 PASTED = Place("<rule>")
-_SEARCH_SWIZZLES = (25, 0)
-_REPLACEMENT_SWIZZLES = (26, 0)
 
 
 def parse_text(text: str, dialect: Dialect) -> Rule:
@@ -66,6 +64,7 @@ class _Builder:
     def __init__(self, dialect: Dialect, spans: Spans) -> None:
         self.dialect = dialect
         self.signatures = signatures_of(dialect)
+        self.has_exact_mark = dialect.has(Feature.EXACT_MARK)
         self.spans = spans
         self.searching = True
         self.bound: dict[str, None] = {}
@@ -102,7 +101,7 @@ class _Builder:
             raise InputError(f"the rule is over the limit of {limits.RULE_DEPTH} levels or {limits.RULE_NODES:,} nodes")
         if not items or not isinstance(items[0], str):
             raise InputError(f"{quote(items)} does not start with an opcode")
-        head = read_opcode(items[0], self.dialect.version)
+        head = read_opcode(items[0], self.has_exact_mark)
         self.check(head, items)
         spans = self.spans.get(id(raw)) or (None,) * len(items)
         sources = tuple([self.node(items[index], spans[index], depth) for index in range(1, len(items))])
@@ -124,7 +123,6 @@ class _Builder:
             )
         if head.components and self.searching:
             raise InputError(f"(vec{head.components}) on {head.name} belongs in a replacement")
-        if head.swizzle is not None and self.dialect.version < (
-            _SEARCH_SWIZZLES if self.searching else _REPLACEMENT_SWIZZLES
-        ):
+        swizzles = Feature.SEARCH_SWIZZLES if self.searching else Feature.REPLACEMENT_SWIZZLES
+        if head.swizzle is not None and not self.dialect.has(swizzles):
             raise InputError(f"Mesa {self.dialect} ignores the swizzle of {quote(items[0])} here")

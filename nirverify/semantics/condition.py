@@ -1,11 +1,14 @@
-"""What a condition function in a rule stands for."""
+"""The description of a condition function: its meaning, how it is decided on IR, and where a repair may add it."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from enum import Flag, auto
 from typing import NamedTuple
 
+from nirverify.semantics.decisions import SourceDecision, ValueDecision
+from nirverify.semantics.dialect import Version
 from nirverify.semantics.machine import Machine
 from nirverify.terms import Term
 
@@ -24,6 +27,26 @@ class Operand(NamedTuple):
     whole: bool = False
 
 
+class Site(Flag):
+    """Where a repair may put a condition."""
+
+    FLOAT = auto()  # a variable that is read as a float
+    SIGNED = auto()  # one that is read as a signed integer, in the dialects whose ranges cover integers
+    CONSTANT = auto()  # an integer constant
+    BIT_COUNT = auto()  # a variable that counts bits, which is worth making a constant
+    FLOAT_ROOT = auto()  # the root of a search, where that gives a float
+    WRAPPING = auto()  # an integer operation that can overflow
+
+
+class Offer(NamedTuple):
+    """A rule may name a condition in any dialect, but a repair adds it only in the releases of Mesa that have it."""
+
+    sites: Site
+    rank: int  # lower is tried earlier, so the weakest condition has the lowest
+    since: Version
+    until: Version = (99, 0)  # the first release that is not known to have it
+
+
 @dataclass(frozen=True)
 class VariableCondition:
     """`premise` is what the condition guarantees of the value; None where it says nothing of values."""
@@ -33,6 +56,13 @@ class VariableCondition:
     constants_only: bool = False  # true of constants alone, and then exactly where the premise holds
     never_constant: bool = False
     undefined: bool = False  # the value may be chosen freely
+    decision: SourceDecision | None = None
+    offer: Offer | None = None
+    driver: str | None = None  # whose source defines it, if nir_search_helpers.h does not
+
+    @property
+    def speaks_of_values(self) -> bool:
+        return self.premise is not None or self.undefined
 
 
 @dataclass(frozen=True)
@@ -42,3 +72,13 @@ class ExpressionCondition:
     name: str
     premise: Callable[[str, Sequence[Term]], Term] | None = None  # of the opcode's name and one lane of its sources
     observed: Callable[[Machine, Term], Term] | None = None  # all that users see of a result's bits; any sort
+    decision: ValueDecision | None = None
+    offer: Offer | None = None
+    driver: str | None = None
+
+    @property
+    def speaks_of_values(self) -> bool:
+        return self.premise is not None or self.observed is not None
+
+
+Condition = VariableCondition | ExpressionCondition

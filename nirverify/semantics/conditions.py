@@ -1,42 +1,26 @@
-"""Mesa's condition functions, from nir_search_helpers.h and the drivers, by name and era."""
+"""Mesa's condition functions, from nir_search_helpers.h and the drivers, by name and dialect. One entry adds one."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
-from nirverify.semantics.condition import ExpressionCondition, Operand, VariableCondition
+from nirverify.semantics.condition import Condition, ExpressionCondition, Offer, Operand, Site, VariableCondition
 from nirverify.semantics.constant_conditions import constant_conditions, is_float
+from nirverify.semantics.decisions import (
+    ComponentIsZero,
+    Not,
+    OfReader,
+    OnlyLowBitsUsed,
+    OnlyUsedBy,
+    ProducedBy,
+    Property,
+    SourceDecision,
+)
 from nirverify.semantics.dialect import Dialect
 from nirverify.semantics.machine import Machine
 from nirverify.semantics.range_conditions import range_conditions
 from nirverify.terms import FLOATS, Term, bv, fp, logic
-
-_ANY_SOURCE = ("cannot_add_output_modifier", "has_multiple_uses", "is_not_fmul", "needs_vs_trig_input_fixup")
-_NEVER_CONSTANT = (
-    "can_add_output_modifier",
-    "is_fmul",
-    "is_not_const",
-    "is_not_const_and_not_fsign",
-    "is_ubo_or_input",
-)
-_USES = (
-    "is_not_only_used_by_fadd",
-    "is_not_used_by_conditional",
-    "is_not_used_by_if",
-    "is_not_used_in_single_if",
-    "is_only_used_by_fadd",
-    "is_only_used_by_iadd",
-    "is_only_used_by_iand",
-    "is_only_used_by_if",
-    "is_only_used_by_ior",
-    "is_used_by_if",
-    "is_used_by_non_fsat",
-    "is_used_by_non_ldc_nv",
-    "is_used_more_than_once",
-    "is_used_once",
-    "xz_components_unused",
-)
 
 
 def _already_flushed(machine: Machine, operand: Operand) -> Term:
@@ -53,16 +37,33 @@ def _component_is_zero(index: int) -> Callable[[Machine, Operand], Term]:
     return premise
 
 
+def _of_instruction(name: str, decision: SourceDecision, driver: str | None = None) -> VariableCondition:
+    """A test of a variable's producer that no constant passes."""
+    return VariableCondition(name, never_constant=True, decision=decision, driver=driver)
+
+
 @cache
 def variable_conditions(dialect: Dialect) -> Mapping[str, VariableCondition]:
     conditions = [
         *constant_conditions(dialect),
         *range_conditions(dialect),
-        *[VariableCondition(f"{axis}_is_zero", _component_is_zero(index)) for index, axis in enumerate("xyzw")],
-        *[VariableCondition(name) for name in _ANY_SOURCE],
-        *[VariableCondition(name, never_constant=True) for name in _NEVER_CONSTANT],
-        VariableCondition("is_created_as_float", _already_flushed, never_constant=True),
-        VariableCondition("is_undef", never_constant=True, undefined=True),
+        *[
+            VariableCondition(f"{axis}_is_zero", _component_is_zero(index), decision=ComponentIsZero(index))
+            for index, axis in enumerate("xyzw")
+        ],
+        VariableCondition("cannot_add_output_modifier", decision=Not(Property.FLOAT_RESULT_USED_ONCE)),
+        VariableCondition("has_multiple_uses", decision=OfReader(Property.USED_MORE_THAN_ONCE)),
+        VariableCondition("is_not_fmul", decision=Not(Property.FMUL)),
+        VariableCondition("needs_vs_trig_input_fixup", decision=Not(Property.REDUCED_ANGLE), driver="r300"),
+        _of_instruction("can_add_output_modifier", Property.FLOAT_RESULT_USED_ONCE),
+        _of_instruction("is_fmul", Property.FMUL),
+        _of_instruction("is_not_const", Property.NOT_CONSTANT),
+        _of_instruction("is_not_const_and_not_fsign", Property.NEITHER_CONSTANT_NOR_FSIGN),
+        _of_instruction(
+            "is_ubo_or_input", ProducedBy(("load_ubo_vec4", "load_input", "load_interpolated_input")), "r300"
+        ),
+        VariableCondition("is_created_as_float", _already_flushed, never_constant=True, decision=Property.FLOAT_RESULT),
+        VariableCondition("is_undef", never_constant=True, undefined=True, decision=Property.UNDEFINED),
     ]
     return {condition.name: condition for condition in conditions if condition.name not in dialect.stale_conditions}
 
@@ -112,29 +113,74 @@ def _r300_kills(x: Term) -> Term:
     return fp.lt(fp.const(0.0, x.sort), x)
 
 
-R300_OBSERVERS = {
-    "r300_is_only_used_as_float": _as_float(lambda x: x),
-    "is_only_used_by_load_ubo_vec4": _as_float(_r300_address),
-    "is_only_used_by_terminate_if": _as_float(_r300_kills),
-}
-
-
 @cache
 def expression_conditions(dialect: Dialect) -> Mapping[str, ExpressionCondition]:
-    observers = {
-        "only_lower_8_bits_used": _low_bits(8),
-        "only_lower_16_bits_used": _low_bits(16),
-        "is_only_used_as_float": _as_float(lambda x: x),
-        "is_only_used_as_float_nsz": _as_float(_unsigned_zero),
-        **R300_OBSERVERS,
-    }
     conditions = [
-        *[ExpressionCondition(name) for name in _USES],
-        *[ExpressionCondition(name, observed=observed) for name, observed in observers.items()],
-        ExpressionCondition("no_signed_wrap", _no_wrap(signed=True)),
-        ExpressionCondition("no_unsigned_wrap", _no_wrap(signed=False)),
+        ExpressionCondition("is_used_once", decision=Property.USED_ONCE),
+        ExpressionCondition("is_used_more_than_once", decision=Property.USED_MORE_THAN_ONCE),
+        ExpressionCondition("is_used_by_if", decision=Property.USED_BY_IF),
+        ExpressionCondition("is_not_used_by_if", decision=Not(Property.USED_BY_IF)),
+        ExpressionCondition("is_not_used_by_conditional", decision=Not(Property.USED_BY_CONDITIONAL)),
+        ExpressionCondition("is_not_used_in_single_if", decision=Property.ALWAYS),  # Mesa's loop never sees an if
+        ExpressionCondition("is_only_used_by_if", decision=Property.ONLY_USED_BY_IF),
+        ExpressionCondition("is_only_used_by_fadd", decision=Property.ONLY_USED_BY_FADD),
+        ExpressionCondition("is_not_only_used_by_fadd", decision=Not(Property.ONLY_USED_BY_FADD)),
+        ExpressionCondition("is_only_used_by_iadd", decision=OnlyUsedBy("iadd")),
+        ExpressionCondition("is_only_used_by_iand", decision=OnlyUsedBy("iand")),
+        ExpressionCondition("is_only_used_by_ior", decision=OnlyUsedBy("ior")),
+        ExpressionCondition("is_used_by_non_fsat", decision=Not(OnlyUsedBy("fsat"))),
+        ExpressionCondition("is_used_by_non_ldc_nv", decision=Not(OnlyUsedBy("ldc_nv"))),
+        ExpressionCondition("xz_components_unused", decision=Property.XZ_UNUSED),
+        ExpressionCondition("only_lower_8_bits_used", observed=_low_bits(8), decision=OnlyLowBitsUsed(8)),
+        ExpressionCondition("only_lower_16_bits_used", observed=_low_bits(16), decision=OnlyLowBitsUsed(16)),
+        ExpressionCondition(
+            "is_only_used_as_float",
+            observed=_as_float(lambda x: x),
+            decision=Property.ONLY_USED_AS_FLOAT,
+            offer=Offer(Site.FLOAT_ROOT, 10, (21, 1)),
+        ),
+        ExpressionCondition(
+            "is_only_used_as_float_nsz",
+            observed=_as_float(_unsigned_zero),
+            decision=Property.ONLY_USED_AS_FLOAT_NSZ,
+            offer=Offer(Site.FLOAT_ROOT, 20, (26, 2)),
+        ),
+        ExpressionCondition(
+            "r300_is_only_used_as_float",
+            observed=_as_float(lambda x: x),
+            decision=Property.ALU_USES_ARE_FLOAT,
+            driver="r300",
+        ),
+        ExpressionCondition(
+            "is_only_used_by_load_ubo_vec4",
+            observed=_as_float(_r300_address),
+            decision=OnlyUsedBy("load_ubo_vec4", at_least_once=True),
+            driver="r300",
+        ),
+        ExpressionCondition(
+            "is_only_used_by_terminate_if",
+            observed=_as_float(_r300_kills),
+            decision=OnlyUsedBy("terminate_if", at_least_once=True),
+            driver="r300",
+        ),
+        ExpressionCondition(
+            "no_signed_wrap",
+            _no_wrap(signed=True),
+            decision=Property.NO_SIGNED_WRAP,
+            offer=Offer(Site.WRAPPING, 10, (19, 2)),
+        ),
+        ExpressionCondition(
+            "no_unsigned_wrap",
+            _no_wrap(signed=False),
+            decision=Property.NO_UNSIGNED_WRAP,
+            offer=Offer(Site.WRAPPING, 20, (19, 2), (26, 0)),
+        ),
     ]
     return {condition.name: condition for condition in conditions if condition.name not in dialect.stale_conditions}
+
+
+def all_conditions(dialect: Dialect) -> list[Condition]:
+    return [*variable_conditions(dialect).values(), *expression_conditions(dialect).values()]
 
 
 def producer_premise(base_type: str | None, bits: Term) -> Term:

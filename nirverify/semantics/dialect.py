@@ -1,4 +1,4 @@
-"""An era of Mesa: which behaviours its matcher and opcodes have."""
+"""A dialect: which behaviours the matcher, opcodes and conditions have in one release or tree of Mesa."""
 
 from __future__ import annotations
 
@@ -13,8 +13,9 @@ NEWEST: Version = (26, 2)
 
 
 class Feature(Enum):
-    """A change in Mesa, with the first release that has it."""
+    """One change in Mesa, with the first release that has it. For a tree, a probe in audit/features.py decides."""
 
+    EXACT_MARK = (17, 1), "`!` on an opcode means exact, and no longer is_not_used_by_if"
     ONE_BIT_BOOLEANS = (19, 0), "booleans are 1 bit wide, and conversions may be unsized"
     MASKED_SHIFTS = (19, 1), "shift counts are masked to the width"
     MASKED_BITFIELDS = (19, 2), "bfm, ubfe and ibfe mask their offset and count"
@@ -22,15 +23,36 @@ class Feature(Enum):
     FSAT_CLEARS_NAN = (20, 2), "fsat of NaN is 0"
     DOT_FROM_LAST = (20, 3), "fdot sums from the last component down"
     SIGN_KEEPS_ZERO = (21, 0), "fsign folds -0 to -0 and NaN to +0"
+    INT_MIN_EXCLUDED = (21, 3), "is_neg_power_of_two is false of the least integer"
+    WIDE_HALVES = (23, 0), "the masks of is_upper_half_zero and is_lower_half_zero have 64 bits"
     NODE_MARKS = (24, 1), "the matcher tests nsz, nnan and ninf"
     ORDERED_ZEROS = (24, 2), "fmin and fmax order -0 below +0"
     HALF_UNPACK_FLUSHES = (24, 2), "unpack_half_* follow the 16-bit denormal mode"
+    ONE_SIGNEDNESS = (24, 2), "is_16_bits wants all components int16, or all uint16"
+    SEARCH_SWIZZLES = (25, 0), "an expression in a search may name a component"
     EVERY_OCCURRENCE = (25, 2), "a variable's conditions are tested wherever it occurs"
     CONTRACT_MARK = (25, 2), "the matcher tests `contract`"
     DEFINED_QUOTIENT = (26, 0), "idiv of the least integer by -1 is 0"
     RANGE_BEFORE_TRUNCATION = (26, 0), "f2i and f2u are undefined outside the range, even by a fraction"
     SIGNED_ZERO_LITERALS = (26, 0), "the literals 0.0 and -0.0 match only themselves"
-    FP_MATH_CTRL = (26, 0), "marks are tested against each instruction's fp_math_ctrl bits"
+    FP_MATH_CTRL = (
+        (26, 0),
+        "the matcher tests an instruction's fp_math_ctrl bits; `~` ignores preserve bits and flushing",
+    )
+    UNION_OF_CONTROLS = (26, 0), "a replacement gets the union of all matched instructions' fp_math_ctrl bits"
+    INEXACT_PASSES_DOWN = (26, 0), "`~` and `contract` cover their node and its descendants, not the whole search"
+    OPCODE_CONTROLS = (26, 0), "an instruction keeps only the bits in its opcode's valid_fp_math_ctrl"
+    PRESERVE_MARKS = (26, 0), "a replacement may add preserve_sz and preserve_nan_inf"
+    REPLACEMENT_SWIZZLES = (26, 0), "an expression in a replacement may name a component"
+    FOLDED_REPLACEMENTS = (26, 0), "each instruction of a replacement is constant-folded as it is built"
+    COMPOSED_SWIZZLES = (26, 0), "ALU users take over the swizzle of a replacement, with no mov between"
+    KNOWN_LOW_ZEROS = (26, 0), "is_unsigned_multiple_of_* take any source, not only a constant"
+    CLASS_ANALYSIS = (26, 0), "range analysis computes a set of float classes, not a sign"
+    FLOAT_RANGES = (26, 1), "a range condition reads its value as a float, whatever the type of the operand"
+    UNIT_RANGES = (26, 1), "range analysis decides is_zero_to_one and is_gt_0_and_lt_1, not only for a constant"
+    RANGES_FOLLOW_CONTROLS = (26, 1), "a range condition skips the NaN or Inf test if its reader does not preserve it"
+    ZERO_EXTENDED = (26, 1), "is_16_bits zero-extends its constant"
+    WHEN_CLAUSE = (26, 3), "a rule may have a when(...)"
 
 
 @dataclass(frozen=True)

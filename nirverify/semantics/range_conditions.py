@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from nirverify.semantics.condition import Operand, VariableCondition
-from nirverify.semantics.dialect import Dialect, Version
+from nirverify.semantics.condition import Offer, Operand, Site, VariableCondition
+from nirverify.semantics.constant_conditions import each_float, on_constants
+from nirverify.semantics.decisions import InRange
+from nirverify.semantics.dialect import Dialect, Feature
 from nirverify.semantics.machine import Machine
 from nirverify.terms import FLOATS, Term, bv, fp, logic
 
 Test = Callable[[Term], Term]
 
-FLOAT_CLASSES: Version = (26, 1)  # the analysis reads every value as a float, and takes over two tests of constants
+_FLOAT_OR_SIGNED = Site.FLOAT | Site.SIGNED
 
 
 def _anything(x: Term) -> Term:
@@ -67,36 +69,15 @@ _NOT_NEGATIVE = _Range(_at_least(0), lambda x: ~_below_zero(x))
 _NOT_POSITIVE = _Range(_at_most(0), _up_to_zero, _up_to_zero)
 _NOT_ZERO = _Range(_other_than(0), _nonzero, _nonzero)
 _ZERO_TO_ONE = _Range(_at_least(0)).also(_at_most(1))
-
-_RELATIONS = {
-    "lt_zero": _Range(_at_most(0), _below_zero, _below_zero).also(_other_than(0)),
-    "gt_zero": _Range(_at_least(0), lambda x: ~_up_to_zero(x), _nonzero).also(_other_than(0)),
-    "not_negative": _NOT_NEGATIVE,
-    "ge_zero": _NOT_NEGATIVE,
-    "not_positive": _NOT_POSITIVE,
-    "le_zero": _NOT_POSITIVE,
-    "not_zero": _NOT_ZERO,
-    "ne_zero": _NOT_ZERO,
-    "not_negative_or_negative_zero": _Range(lambda x: ~fp.is_negative(x)),
-    "zero_to_one": _ZERO_TO_ONE,
-    "gt_0_and_lt_1": _ZERO_TO_ONE.also(_other_than(0)).also(_other_than(1)),
-    "le_pos_one": _Range(_at_most(1)),
-    "ge_pos_one": _Range(_at_least(1)),
-}
-_RANGES = {
-    **{f"is_{name}": relation for name, relation in _RELATIONS.items()},
-    **{f"is_a_number_{name}": relation.also(_number) for name, relation in _RELATIONS.items()},
-    "is_a_number": _Range(_number),
-    "is_finite": _Range(fp.is_finite),
-    "is_finite_not_zero": _NOT_ZERO.also(fp.is_finite),
-    "is_integral": _Range(_integral),
-    "is_integral_not_negative": _NOT_NEGATIVE.also(_integral),
-}
+_INSIDE_0_AND_1 = _ZERO_TO_ONE.also(_other_than(0)).also(_other_than(1))
+_LT_ZERO = _Range(_at_most(0), _below_zero, _below_zero).also(_other_than(0))
+_GT_ZERO = _Range(_at_least(0), lambda x: ~_up_to_zero(x), _nonzero).also(_other_than(0))
+_SIGN_CLEAR = _Range(lambda x: ~fp.is_negative(x))
 
 
 def _premise(tests: _Range) -> Callable[[Machine, Operand], Term]:
     def holds(machine: Machine, base_type: str, x: Term) -> Term:
-        if base_type != "float" and machine.dialect.version < FLOAT_CLASSES:
+        if base_type != "float" and not machine.dialect.has(Feature.FLOAT_RANGES):
             return (tests.unsigned if base_type == "uint" else tests.signed)(x)
         if x.width not in FLOATS:
             return logic.TRUE
@@ -106,6 +87,56 @@ def _premise(tests: _Range) -> Callable[[Machine, Operand], Term]:
     return lambda machine, operand: logic.all_of(holds(machine, operand.base_type, x) for x in operand.components)
 
 
+def _range(name: str, tests: _Range, offer: Offer | None = None) -> VariableCondition:
+    return VariableCondition(name, _premise(tests), decision=InRange(), offer=offer)
+
+
+def _unit_range(
+    dialect: Dialect, name: str, tests: _Range, below: Callable[[Term, Term], Term], offer: Offer
+) -> VariableCondition:
+    """Before range analysis took it over, it compared a constant with 0 and 1 by `below`."""
+    if dialect.has(Feature.UNIT_RANGES):
+        return _range(name, tests, offer)
+    between = each_float(lambda x: below(fp.const(0.0, x.sort), x) & below(x, fp.const(1.0, x.sort)), "float")
+    return on_constants(name, between, offer)
+
+
 def range_conditions(dialect: Dialect) -> list[VariableCondition]:
-    of_constants = () if dialect.version >= FLOAT_CLASSES else ("is_zero_to_one", "is_gt_0_and_lt_1")
-    return [VariableCondition(name, _premise(tests)) for name, tests in _RANGES.items() if name not in of_constants]
+    return [
+        _range("is_a_number", _Range(_number), Offer(Site.FLOAT, 10, (21, 1))),
+        _range("is_not_zero", _NOT_ZERO, Offer(Site.FLOAT, 20, (19, 2))),
+        _range("is_finite", _Range(fp.is_finite), Offer(Site.FLOAT, 30, (21, 0))),
+        _range("is_a_number_not_zero", _NOT_ZERO.also(_number), Offer(Site.FLOAT, 40, (21, 2))),
+        _range("is_finite_not_zero", _NOT_ZERO.also(fp.is_finite), Offer(Site.FLOAT, 50, (22, 0))),
+        _range("is_le_pos_one", _Range(_at_most(1)), Offer(Site.FLOAT, 60, (26, 2))),
+        _range("is_not_negative", _NOT_NEGATIVE, Offer(_FLOAT_OR_SIGNED, 70, (19, 2))),
+        _range("is_not_positive", _NOT_POSITIVE, Offer(_FLOAT_OR_SIGNED, 80, (19, 2))),
+        _range("is_not_negative_or_negative_zero", _SIGN_CLEAR, Offer(Site.FLOAT, 90, (26, 2))),
+        _range("is_a_number_not_negative", _NOT_NEGATIVE.also(_number), Offer(Site.FLOAT, 100, (21, 2))),
+        _range("is_a_number_not_positive", _NOT_POSITIVE.also(_number), Offer(Site.FLOAT, 110, (21, 2))),
+        _range("is_gt_zero", _GT_ZERO, Offer(_FLOAT_OR_SIGNED, 120, (19, 2))),
+        _range("is_lt_zero", _LT_ZERO, Offer(_FLOAT_OR_SIGNED, 130, (19, 2))),
+        _range("is_a_number_gt_zero", _GT_ZERO.also(_number), Offer(Site.FLOAT, 140, (21, 2))),
+        _range("is_a_number_lt_zero", _LT_ZERO.also(_number), Offer(Site.FLOAT, 150, (21, 2))),
+        _range("is_integral", _Range(_integral), Offer(Site.FLOAT, 160, (19, 2))),
+        _range("is_integral_not_negative", _NOT_NEGATIVE.also(_integral), Offer(Site.FLOAT, 170, (26, 2))),
+        _range("is_ge_pos_one", _Range(_at_least(1)), Offer(Site.FLOAT, 180, (26, 2))),
+        _range("is_a_number_ge_pos_one", _Range(_at_least(1)).also(_number), Offer(Site.FLOAT, 190, (26, 2))),
+        _unit_range(dialect, "is_zero_to_one", _ZERO_TO_ONE, fp.le, Offer(Site.FLOAT, 200, (18, 3))),
+        _range("is_a_number_zero_to_one", _ZERO_TO_ONE.also(_number), Offer(Site.FLOAT, 210, (26, 2))),
+        _unit_range(dialect, "is_gt_0_and_lt_1", _INSIDE_0_AND_1, fp.lt, Offer(Site.FLOAT, 220, (19, 2), (26, 0))),
+        _range("is_a_number_gt_0_and_lt_1", _INSIDE_0_AND_1.also(_number), Offer(Site.FLOAT, 230, (26, 2))),
+        _range("is_ge_zero", _NOT_NEGATIVE),
+        _range("is_le_zero", _NOT_POSITIVE),
+        _range("is_ne_zero", _NOT_ZERO),
+        _range("is_a_number_ge_zero", _NOT_NEGATIVE.also(_number)),
+        _range("is_a_number_le_zero", _NOT_POSITIVE.also(_number)),
+        _range("is_a_number_ne_zero", _NOT_ZERO.also(_number)),
+        _range("is_a_number_le_pos_one", _Range(_at_most(1)).also(_number)),
+        _range("is_a_number_not_negative_or_negative_zero", _SIGN_CLEAR.also(_number)),
+    ]
+
+
+def analysed_conditions(dialect: Dialect) -> list[VariableCondition]:
+    """Those that range analysis decides in this dialect."""
+    return [condition for condition in range_conditions(dialect) if isinstance(condition.decision, InRange)]

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from nirverify.analysis.policy import AS_MESA, PROVED
 from nirverify.analysis.ranges import RangeAnalysis
 from nirverify.analysis.ranges.classes import class_of
 from nirverify.analysis.ranges.transfers import TRANSFERS
@@ -20,7 +21,7 @@ from tests.support.range_shaders import build, generate, questions
 from tests.support.ranges import MODES, members
 
 NEW, OLD = Dialect.of((26, 2)), Dialect.of((25, 1))
-ANALYSES = [(NEW, False), (NEW, True), (OLD, False), (OLD, True)]
+ANALYSES = [(NEW, PROVED), (NEW, AS_MESA), (OLD, PROVED), (OLD, AS_MESA)]
 NAMES = [*TRANSFERS]
 NAMES += ["mov", "vec2", "vec3", "bcsel", "b32csel", "iadd", "fdiv", "fmul", "fneg"] * 3
 ONE = 0x3F800000
@@ -43,22 +44,22 @@ def run(values, rng, dialect, mode):
 def test_every_component_is_in_its_range_in_every_reading(dialect):
     for seed in range(80):
         rng, mode = random.Random(seed), MODES[seed % 4]
-        values, domain = build(generate(rng, NAMES, dialect)), RangeAnalysis(dialect, False, mode).domain
+        values, domain = build(generate(rng, NAMES, dialect)), RangeAnalysis(dialect, PROVED, mode).domain
         for value, components in run(values, rng, dialect, mode).items():
             for lane, bits in enumerate(components):
                 for reading in ["int", "uint", "bool"] + ["float"] * (value.bits > 8):
                     assert class_of(bits, value.bits, reading) & domain.range_of((value, reading, (lane,))), seed
 
 
-@pytest.mark.parametrize(("dialect", "as_mesa"), ANALYSES)
-def test_after_rewrites_it_answers_as_a_fresh_analysis(dialect, as_mesa):
+@pytest.mark.parametrize(("dialect", "policy"), ANALYSES)
+def test_after_rewrites_it_answers_as_a_fresh_analysis(dialect, policy):
     for seed in range(40):
         rng = random.Random(seed)
         lines = generate(rng, NAMES, dialect)
-        values, kept = build(lines), RangeAnalysis(dialect, as_mesa)
+        values, kept = build(lines), RangeAnalysis(dialect, policy)
         asked = [(values[place], index, swizzle) for place, index, swizzle in questions(lines)]
         for _ in range(6):
-            fresh = RangeAnalysis(dialect, as_mesa)
+            fresh = RangeAnalysis(dialect, policy)
             for question in [each for each in asked if not each[0].removed]:
                 for name in ("is_not_negative", "is_not_positive", "is_integral", "is_finite_not_zero"):
                     assert kept.holds(name, *question) is fresh.holds(name, *question), seed
@@ -70,9 +71,9 @@ def test_after_rewrites_it_answers_as_a_fresh_analysis(dialect, as_mesa):
                 kept.forget(old if seed % 8 else None)
 
 
-@pytest.mark.parametrize(("dialect", "as_mesa"), ANALYSES)
-def test_a_rewrite_behind_an_fneg_makes_a_square(dialect, as_mesa):
-    function, analysis = Function(), RangeAnalysis(dialect, as_mesa)
+@pytest.mark.parametrize(("dialect", "policy"), ANALYSES)
+def test_a_rewrite_behind_an_fneg_makes_a_square(dialect, policy):
+    function, analysis = Function(), RangeAnalysis(dialect, policy)
     x = function.intrinsic("load_input", bits=32)
     copy = function.alu("mov", 32, x)
     reader = function.alu("fabs", 32, function.alu("fmul", 32, x, function.alu("fneg", 32, copy)), flags=PRESERVE)
@@ -83,9 +84,9 @@ def test_a_rewrite_behind_an_fneg_makes_a_square(dialect, as_mesa):
     assert analysis.holds("is_not_positive", reader, 0, (0,))
 
 
-@pytest.mark.parametrize(("dialect", "as_mesa"), ANALYSES[:2] + ANALYSES[3:])
-def test_rewriting_a_deep_chain_takes_a_few_steps_for_each_link(dialect, as_mesa, monkeypatch):
-    function, analysis, steps = Function(), RangeAnalysis(dialect, as_mesa), []
+@pytest.mark.parametrize(("dialect", "policy"), ANALYSES[:2] + ANALYSES[3:])
+def test_rewriting_a_deep_chain_takes_a_few_steps_for_each_link(dialect, policy, monkeypatch):
+    function, analysis, steps = Function(), RangeAnalysis(dialect, policy), []
     chain = [function.intrinsic("load_input", bits=32)]
     for _ in range(50_000):
         chain.append(function.alu("fabs", 32, chain[-1], flags=PRESERVE))
@@ -102,7 +103,7 @@ def test_rewriting_a_deep_chain_takes_a_few_steps_for_each_link(dialect, as_mesa
 def test_only_as_mesa_takes_a_missing_preserve_flag_for_a_fact():
     function = Function()
     reader = function.alu("fneg", 32, function.intrinsic("load_input", bits=32))
-    assert [RangeAnalysis(NEW, as_mesa).holds("is_finite", reader, 0, (0,)) for as_mesa in (False, True)] == [
+    assert [RangeAnalysis(NEW, policy).holds("is_finite", reader, 0, (0,)) for policy in (PROVED, AS_MESA)] == [
         False,
         True,
     ]
@@ -114,14 +115,14 @@ def test_components_are_told_apart():
         "vec2", 32, function.constant(32, [ONE]), function.intrinsic("load_input", bits=32), components=2
     )
     reader = function.alu("fneg", 32, pair, components=2)
-    answers = [RangeAnalysis(NEW, False).holds("is_gt_zero", reader, 0, lanes) for lanes in ((0,), (1,), (0, 1))]
+    answers = [RangeAnalysis(NEW, PROVED).holds("is_gt_zero", reader, 0, lanes) for lanes in ((0,), (1,), (0, 1))]
     assert answers == [True, False, False]
 
 
 def test_the_fsat_that_kept_nan_is_not_taken_for_a_number():
     function = Function()
     reader = function.alu("fneg", 32, function.alu("fsat", 32, function.intrinsic("load_input", bits=32)))
-    answers = [RangeAnalysis(Dialect.of(v), False).holds("is_a_number", reader, 0, (0,)) for v in ((20, 1), (20, 2))]
+    answers = [RangeAnalysis(Dialect.of(v), PROVED).holds("is_a_number", reader, 0, (0,)) for v in ((20, 1), (20, 2))]
     assert answers == [False, True]
 
 
@@ -129,6 +130,6 @@ def test_the_fsat_that_kept_nan_is_not_taken_for_a_number():
 def test_other_conditions_are_left_to_others(dialect, name):
     function = Function()
     assert (
-        RangeAnalysis(dialect, False).holds(name, function.alu("fneg", 32, function.constant(32, [ONE])), 0, (0,))
+        RangeAnalysis(dialect, PROVED).holds(name, function.alu("fneg", 32, function.constant(32, [ONE])), 0, (0,))
         is None
     )

@@ -1,10 +1,11 @@
-"""With as_mesa, the analysis answers as Mesa's own does."""
+"""Under AS_MESA, the analysis answers as Mesa's own does."""
 
 import math
 import random
 
 import pytest
 
+from nirverify.analysis.policy import AS_MESA, PROVED
 from nirverify.analysis.ranges import RangeAnalysis, mesa_classes
 from nirverify.analysis.ranges.classes import NAN, class_of, named
 from nirverify.ir import read_dump
@@ -26,14 +27,14 @@ def in_our_bits(mask):
 
 def compare(mesa, seeds):
     """Returns how many masks and how many conditions agreed."""
-    conditions = sorted(mesa.run(defined_among, RangeAnalysis(NEW, True).conditions))
+    conditions = sorted(mesa.run(defined_among, RangeAnalysis(NEW, AS_MESA).conditions))
     unmodelled = ["ffma_weak", "fcanonicalize", "fdiv", "fmod", "vec3", "iadd", "f2fmp", "fsat_signed", "slt", "flt"]
     names = [*sorted(mesa_classes.TRANSFERS.keys() & native_opcodes(NEW)), *unmodelled]
     names += ["fadd", "fmul", "fmulz", "ffma", "fmin", "fmax", "fsat", "fneg", "bcsel"] * 4
     masks = 0
     for seed in seeds:
         lines, mode = generate(random.Random(seed), names, NEW), MODES[seed % 4]
-        values, analysis = build(lines), RangeAnalysis(NEW, True, mode)
+        values, analysis = build(lines), RangeAnalysis(NEW, AS_MESA, mode)
         answers = mesa.run(ask_mesa, lines, conditions, mode)
         for (place, index, swizzle), (mask, held) in zip(questions(lines), answers, strict=True):
             source = values[place].sources[index].value
@@ -91,8 +92,8 @@ def test_mesas_folder_confirms_each_fault(mesa, dialect, bits, mode, tree, expec
     found = class_of(value, bits)
     assert found == NAN if expected is math.nan else value == expected
     root = build(lines)[-1]
-    assert found & RangeAnalysis(dialect, False, mode).domain.range_of((root, "float", (0,)))
-    claimed = RangeAnalysis(dialect, True, mode).domain.range_of((root, "float", ()))
+    assert found & RangeAnalysis(dialect, PROVED, mode).domain.range_of((root, "float", (0,)))
+    claimed = RangeAnalysis(dialect, AS_MESA, mode).domain.range_of((root, "float", ()))
     if dialect is OLD:
         assert not found & claimed.classes()
     else:
@@ -117,5 +118,5 @@ def test_what_mesa_26_knows_of_loads_is_for_as_mesa_alone(text, condition, expec
     body = ["block b0:", "32 %0 = undefined", f"32 %1 = {text}", "32 %2 = fneg %1 // preserve:sz,inf,nan"]
     dump = read_dump("\n".join(["shader: MESA_SHADER_FRAGMENT", "impl main {", *body, "}"]), dialect=NEW)
     reader = dump.shaders[0].functions[0].instructions()[-1]
-    assert RangeAnalysis(NEW, True).holds(condition, reader, 0, (0,)) is expected
-    assert RangeAnalysis(NEW, False).holds(condition, reader, 0, (0,)) is False
+    assert RangeAnalysis(NEW, AS_MESA).holds(condition, reader, 0, (0,)) is expected
+    assert RangeAnalysis(NEW, PROVED).holds(condition, reader, 0, (0,)) is False

@@ -25,7 +25,7 @@ from nirverify.semantics.condition import Operand
 from nirverify.semantics.dialect import Dialect, Feature
 from nirverify.semantics.machine import FLOAT_SIZES, FLUSHES, Machine
 from nirverify.semantics.opcodes import opcodes_of
-from nirverify.semantics.range_conditions import range_conditions
+from nirverify.semantics.range_conditions import analysed_conditions
 from nirverify.smt.solvers import ask_solver
 from nirverify.terms import BOOL, bv, core, fp, logic
 from nirverify.terms.evaluate import evaluate
@@ -139,7 +139,7 @@ def test_the_admitted_classes_give_what_the_prover_assumes(dialect, reading):
             logic.any_of(
                 is_in(x, admitted(each.name), reading)
                 & ~each.premise(Machine(dialect, None), Operand([x], reading, False))
-                for each in range_conditions(dialect)
+                for each in analysed_conditions(dialect)
             )
         )
 

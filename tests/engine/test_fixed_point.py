@@ -1,5 +1,6 @@
 import pytest
 
+from nirverify.analysis.policy import AS_MESA, PROVED
 from nirverify.engine.matcher import RuleSet
 from nirverify.engine.rewriter import RewriteLoop, Setup, rewrite_shader
 from nirverify.ir import Function, Shader, read_dump, write_dump
@@ -14,7 +15,7 @@ ADD_ZERO = (("iadd", a, 0), a)
 def test_folding_copies_and_dead_code_open_the_way_for_rules():
     body = f"{INPUTS}; 32 %3 = load_const (0x5); 32 %4 = isub %3, %3; 32x2 %5 = vec2 %4, %0; 32 %6 = mov %5.y;"
     body += "32 %7 = iadd %6, %5.x; 32 %8 = @ssbo_atomic (%1); 32 %9 = @deref_atomic (%1); @store (%7)"
-    assert not run(rules_of(ADD_ZERO), body, as_mesa=True)[0].fired
+    assert not run(rules_of(ADD_ZERO), body, policy=AS_MESA)[0].fired
     assert run(rules_of(ADD_ZERO), body)[1] == [
         *(
             "32 %0 = @load_a",
@@ -56,20 +57,20 @@ def test_a_loop_is_stopped_and_its_rules_are_named(tuples, lines):
     assert caught.value.instruction.number == 4
 
 
-@pytest.mark.parametrize("as_mesa", [True, False])
-def test_a_chain_50_000_deep_is_no_loop(as_mesa):
+@pytest.mark.parametrize("policy", [AS_MESA, PROVED])
+def test_a_chain_50_000_deep_is_no_loop(policy):
     function = Function()
     value, one = function.intrinsic("load_a", bits=32), function.constant(32, [1])
     for _ in range(50_000):
         value = function.alu("iadd", 32, value, one)
     store = function.intrinsic("store", value)
     rules = rules_of((("iadd", ("iadd", a, "#b"), "#c"), ("iadd", a, ("iadd", b, c))))
-    rewrite_shader(Shader(Dialect.of(), [function]), [RuleSet(rules)], Setup(as_mesa=as_mesa))
+    rewrite_shader(Shader(Dialect.of(), [function]), [RuleSet(rules)], Setup(policy=policy))
     total, value = 0, store.sources[0].value
     while value.opcode == "iadd":
         total, value = total + value.sources[1].value.values[0], value.sources[0].value
     assert total == 50_000
-    assert len(function.instructions()) == (50_002 if as_mesa else 4)
+    assert len(function.instructions()) == (50_002 if policy is AS_MESA else 4)
 
 
 def test_the_result_on_the_corpus_is_a_fixed_point(shared):

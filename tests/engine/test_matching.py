@@ -4,6 +4,7 @@ import itertools
 
 import pytest
 
+from nirverify.analysis.policy import AS_MESA, PROVED
 from nirverify.engine.automaton import CONST_STATE, WILDCARD_STATE, Automaton
 from nirverify.rules.extras import When
 from nirverify.semantics.dialect import Dialect
@@ -150,19 +151,19 @@ def test_options_the_header_and_the_float_mode_decide_a_condition_string():
 
 def test_what_cannot_be_evaluated_is_false_and_counted():
     rules = rules_of((("ineg", "a(is_lucky)"), a), (("ineg(is_blue)", a), a), (("ineg", a), a, "gpu_arch > 6"))
-    record, _ = run(rules, f"{INPUTS}; 32 %3 = ineg %0; 32 %4 = ineg %1; @store (%3, %4)", as_mesa=True)
+    record, _ = run(rules, f"{INPUTS}; 32 %3 = ineg %0; 32 %4 = ineg %1; @store (%3, %4)", policy=AS_MESA)
     assert (record.fired, record.undecided) == ({}, {"is_lucky": 2, "is_blue": 2, "gpu_arch > 6": 2})
 
 
 def test_the_first_rule_wins_and_the_replacement_inherits_flags():
     rules = rules_of((("fsub", a, b), ("fadd", a, ("fneg(preserve_sz)", b))), (("fsub", a, b), a))
-    _, lines = run(rules, "32x4 %0 = @load_a; 32x2 %1 = fsub %0.wz, %0.xx // exact\n@store (%1)", as_mesa=True)
+    _, lines = run(rules, "32x4 %0 = @load_a; 32x2 %1 = fsub %0.wz, %0.xx // exact\n@store (%1)", policy=AS_MESA)
     assert lines[1:3] == ["32x2 %2 = fneg %0.xx // exact, preserve:sz", "32x2 %3 = fadd %0.wz, %2 // exact"]
 
 
 def test_one_bit_arithmetic_is_not_proved_so_only_mesa_rewrites_it():
     rule, body = (("iadd", a, a), ("ishl", a, 1)), "1 %3 = @load_d; 1 %4 = iadd %3, %3"
-    assert (fires(rule, body), fires(rule, body, as_mesa=False)) == (True, False)
+    assert (fires(rule, body), fires(rule, body, policy=PROVED)) == (True, False)
 
 
 def test_the_exported_tables_give_the_states_of_the_lazy_automaton():

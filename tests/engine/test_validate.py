@@ -1,5 +1,6 @@
 import pytest
 
+from nirverify.analysis.policy import AS_MESA
 from nirverify.engine import rewriter
 from nirverify.engine.validate import Validator
 from tests.support.nir import INPUTS, rules_of, run
@@ -65,7 +66,7 @@ def test_the_wrong_rewrite_is_named_among_right_and_inexact_ones():
     body = (
         "32 %3 = fadd %0, %1; 32 %5 = fadd %3, %2; 32 %6 = fabs %5; 32 %7 = fneg %6; 32 %8 = inot %7; 32 %4 = inot %8"
     )
-    (found,) = differences(tuples, body, as_mesa=True)
+    (found,) = differences(tuples, body, policy=AS_MESA)
     assert (found.rewrite.rule.place.line, found.rewrite.root.number, found.user.opcode) == (2, 7, "store")
 
 
@@ -78,7 +79,7 @@ def test_a_branch_counts_and_a_difference_that_reaches_no_use_does_not():
 
 def test_zero_matching_negative_zero_in_2025_is_caught():
     body = "32 %3 = load_const (0x80000000); 32 %4 = fmax %3, %3"
-    (found,) = differences([(("fmax", 0.0, 0.0), 0.0)], body, "25.1", as_mesa=True)
+    (found,) = differences([(("fmax", 0.0, 0.0), 0.0)], body, "25.1", policy=AS_MESA)
     assert (found.before, found.after, found.rewrite.root.number) == ((1 << 31,), (0,), 4)
 
 

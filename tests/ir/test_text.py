@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from nirverify.analysis.policy import AS_MESA
 from nirverify.engine.matcher import RuleSet
 from nirverify.engine.rewriter import Setup, rewrite_shader
 from nirverify.errors import InputError
@@ -76,7 +77,7 @@ ADD_ZERO = RuleSet(rules_of((("iadd", "a", 0), "a")))
 def rewritten(text):
     dump = read_dump(text)
     for shader in dump.shaders:
-        rewrite_shader(shader, [ADD_ZERO], Setup(as_mesa=True))
+        rewrite_shader(shader, [ADD_ZERO], Setup(policy=AS_MESA))
     return write_dump(dump)
 
 
@@ -151,7 +152,7 @@ def test_registers_and_source_modifiers_pass_through_and_never_match():
 def test_divergence_and_debug_names():
     body = "div 32    %0.id = @load_a; con 32    %1 = load_const (0x00000000); div 32    %2.sum = iadd %0.id, %1 (0x0);"
     body += "div 32    %3 = ineg %2.sum; @store (%3, %2.sum)"
-    _, lines = run(rules_of((("iadd", "a", 0), ("inot", ("inot", "a")))), body, as_mesa=True)
+    _, lines = run(rules_of((("iadd", "a", 0), ("inot", ("inot", "a")))), body, policy=AS_MESA)
     assert lines[1:] == ["div 32 %4 = inot %0.id", "div 32 %5 = inot %4", "div 32 %3 = ineg %5", "@store (%3, %5)"]
 
 

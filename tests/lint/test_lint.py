@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from nirverify.analysis.policy import AS_MESA
 from nirverify.engine.matcher import RuleSet
 from nirverify.engine.pattern import Match
 from nirverify.errors import Place
@@ -187,7 +188,7 @@ def test_a_drivers_workaround_may_wrap_its_own_search(mesa_tree):
 def fires_behind(earlier, rule, random, tries):
     """Whether the rule is the first to match on some random instance of it, with any flags on any instruction."""
     rule_set = RuleSet([*earlier, rule])
-    matcher = rule_set.matcher(Shader(rule.dialect), None, as_mesa=True)
+    matcher = rule_set.matcher(Shader(rule.dialect), None, policy=AS_MESA)
     for _ in range(tries):
         seeds = {name: random.random() for name in (None, *shape_of(rule).variables)}
         root = Instance(rule, function := Function(), seeds).root

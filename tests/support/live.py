@@ -9,6 +9,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+from nirverify.analysis.policy import AS_MESA
 from nirverify.engine.matcher import Matcher, RuleSet
 from nirverify.engine.rewriter import Setup, rewrite_shader
 from nirverify.ir import Function, Kind, Shader, read_dump, write_dump
@@ -146,9 +147,9 @@ def condition_of(rule):
 def compare(before, after, rule_set, conditions=(), alone=None):
     """What our rewriter did to `before`, and the lines in which its result is not Mesa's."""
     dump = read_dump(before)
-    setup = Setup(options_for(conditions), as_mesa=True)
+    setup = Setup(options_for(conditions), policy=AS_MESA)
     if alone:
-        setup = Setup(None, as_mesa=True, withheld={rule: "off" for rule in rule_set.rules if rule is not alone})
+        setup = Setup(None, policy=AS_MESA, withheld={rule: "off" for rule in rule_set.rules if rule is not alone})
     record = rewrite_shader(dump.shaders[0], [rule_set], setup)
     ours = write_dump(dump, renumber=True)
     return record, [] if ours == after else list(difflib.unified_diff(after.split("\n"), ours.split("\n"), lineterm=""))
@@ -174,7 +175,7 @@ def rule_sets(rule_file):
 def generated_cases(rule_set, rules, random, copies):
     """A label, a shader and the conditions to switch on: instances of up to 8 rules that share a condition."""
     for condition, group in itertools.groupby(sorted(rules, key=condition_of), key=condition_of):
-        matcher = Matcher(rule_set, rule_set.dialect, DEFAULT_MODE, options_for([condition]), as_mesa=True)
+        matcher = Matcher(rule_set, rule_set.dialect, DEFAULT_MODE, options_for([condition]), policy=AS_MESA)
         while batch := list(itertools.islice(group, 8)):
             function = Function()
             for rule in batch * copies:
@@ -183,7 +184,7 @@ def generated_cases(rule_set, rules, random, copies):
 
 
 def lone_case(rule_set, rule, random, copies):
-    function, matcher = Function(), rule_set.matcher(Shader(rule_set.dialect), None, as_mesa=True)
+    function, matcher = Function(), rule_set.matcher(Shader(rule_set.dialect), None, policy=AS_MESA)
     for _ in range(copies):
         add_instance(function, rule, matcher, random, alone=True, tries=200)
     return describe(function)

@@ -2,6 +2,7 @@
 
 import re
 
+from nirverify.analysis.policy import AS_MESA
 from nirverify.engine.matcher import RuleSet
 from nirverify.engine.rewriter import Setup, rewrite_shader
 from nirverify.errors import Place
@@ -37,5 +38,5 @@ def fires(rule, body, era="26.2", rules_era=None, header="", **setup):
     """Whether the rule fires in one run of the matcher. The body may use %0 to %2, and its last value is stored."""
     last = re.findall(r"(%\d+) =", body)[-1]
     body = f"{INPUTS}; {body}; @store ({last})"
-    record, _ = run(rules_of(rule, era=rules_era or era), body, era, header, **{"as_mesa": True, **setup})
+    record, _ = run(rules_of(rule, era=rules_era or era), body, era, header, **{"policy": AS_MESA, **setup})
     return bool(record.fired)

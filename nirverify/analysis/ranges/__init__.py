@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from nirverify.analysis.policy import AS_MESA, PROVED, Policy
 from nirverify.analysis.ranges.domain import Domain
 from nirverify.analysis.ranges.mesa_classes import MesaClasses
 from nirverify.analysis.ranges.mesa_signs import MesaSigns
@@ -11,18 +12,18 @@ from nirverify.analysis.ranges.proved import ProvedClasses
 from nirverify.ir.instruction import Instruction, Swizzle
 from nirverify.semantics.dialect import Dialect, Feature
 from nirverify.semantics.machine import DEFAULT_MODE, FloatMode
-from nirverify.semantics.range_conditions import range_conditions
+from nirverify.semantics.range_conditions import analysed_conditions
 
 __all__ = ["RangeAnalysis"]
 
 
 class RangeAnalysis:
-    """Answers only what is proved or, with `as_mesa`, what that era's Mesa does. `mode` is the shader's."""
+    """Gives the proved answers or those of the dialect's Mesa, as the policy says. `mode` is the shader's."""
 
-    def __init__(self, dialect: Dialect, as_mesa: bool, mode: FloatMode = DEFAULT_MODE) -> None:
-        of_mesa = MesaClasses if dialect.has(Feature.FP_MATH_CTRL) else MesaSigns
-        self.conditions = frozenset(condition.name for condition in range_conditions(dialect))
-        self.domain: Domain[Any] = (of_mesa if as_mesa else ProvedClasses)(dialect, mode)
+    def __init__(self, dialect: Dialect, policy: Policy, mode: FloatMode = DEFAULT_MODE) -> None:
+        of_mesa = MesaClasses if dialect.has(Feature.CLASS_ANALYSIS) else MesaSigns
+        self.conditions = frozenset(condition.name for condition in analysed_conditions(dialect))
+        self.domain: Domain[Any] = (ProvedClasses if policy.proved_analyses else of_mesa)(dialect, mode)
 
     def holds(self, condition_name: str, instruction: Instruction, source_index: int, swizzle: Swizzle) -> bool | None:
         """Of the components `swizzle` of that source's value. None: the condition is not one of ours."""

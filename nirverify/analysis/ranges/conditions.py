@@ -9,7 +9,7 @@ from nirverify.analysis.ranges.classes import Classes, class_of, union
 from nirverify.semantics.condition import Operand
 from nirverify.semantics.dialect import Dialect
 from nirverify.semantics.machine import FloatMode, Machine
-from nirverify.semantics.range_conditions import range_conditions
+from nirverify.semantics.range_conditions import analysed_conditions
 from nirverify.terms import FLOATS, bv, softfloat
 from nirverify.terms.evaluate import evaluate
 
@@ -20,7 +20,7 @@ _ONE_OF_EACH = (0.0, 1e-40, 0.5, 1.0, 1.5, 2.0, math.inf, math.nan)
 def admitted(condition: str) -> Classes:
     """No condition splits a class, so one member speaks for it."""
     dialect = Dialect.of()
-    premise = next(each.premise for each in range_conditions(dialect) if each.name == condition)
+    premise = next(each.premise for each in analysed_conditions(dialect) if each.name == condition)
     assert premise is not None
     flushing = Machine(dialect, FloatMode(flush=frozenset({32})))
     members = [softfloat.encode(FLOATS[32], sign * value) for value in _ONE_OF_EACH for sign in (1, -1)]

@@ -24,6 +24,7 @@ class Domain(ABC, Generic[Range]):
         self.mode = mode
         self.opcodes = opcodes_of(dialect)
         self.has_math_controls = dialect.has(Feature.FP_MATH_CTRL)
+        self.reads_all_as_floats = dialect.has(Feature.CLASS_ANALYSIS)
         self._known: dict[Node, Range] = {}
         self._readers: dict[Instruction, dict[Node, None]] = {}
 

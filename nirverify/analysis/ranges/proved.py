@@ -21,7 +21,7 @@ _SELECTS = boolean_selects()
 class ProvedClasses(Domain[Classes]):
     def holds(self, condition: str, instruction: Instruction, index: int, swizzle: Swizzle) -> bool:
         value = instruction.sources[index].value
-        reading = "float" if self.has_math_controls else self.source_type(instruction, index)
+        reading = "float" if self.reads_all_as_floats else self.source_type(instruction, index)
         return not union(self.range_of((value, reading, (lane,))) for lane in swizzle) & ~admitted(condition)
 
     def inputs(self, node: Node) -> list[Node]:
