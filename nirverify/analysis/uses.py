@@ -44,7 +44,7 @@ def _result_type(opcodes: Opcodes, value: Instruction) -> str:
 
 
 def has_producer_type(opcodes: Opcodes, value: Instruction, base_type: str) -> bool:
-    """`a@bool` and its like."""
+    """Decides the type in `a@bool`, `a@float` and so on."""
     if base_type != "bool":
         return _result_type(opcodes, value) == base_type.removeprefix("u")
     seen, waiting = {value}, [value]

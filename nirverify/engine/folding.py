@@ -120,7 +120,7 @@ class Folder:
         return tuple([x for lane in lanes_of(opcode, operands, components) for x in run(lane)])
 
     def _compile(self, opcode: Opcode, widths: list[int], bits: int) -> Callable[[Values], Values]:
-        """Following a NaN's bits costs more than the arithmetic, so it is done only once a NaN has come out."""
+        """Computes a NaN's payload only when the result is a NaN, since that costs more than the arithmetic."""
         inputs, results = symbolic_call(opcode, self.machine, widths, bits)
         encoded = [term.args[0] for term in core.walk(*results) if term.op == "fp.to_bits"]
         plain = compile_terms(inputs, [logic.any_of(map(fp.is_nan, encoded)), *results])

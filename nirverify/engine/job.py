@@ -1,4 +1,4 @@
-"""The work on one dump file. It goes to a worker and its outcome comes back, so rules are named by their index."""
+"""The work on one dump file. It goes to a worker and its result comes back, so rules are named by their index."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ MOST_MISSES = 10
 
 
 class Passes:
-    """Rules, grouped into their passes in order. A worker keeps the last few that it was sent, and what they learnt."""
+    """Rules, grouped into their passes in order. A worker keeps the last few it was sent, with their caches."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
         self.rules = list(rules)
@@ -57,7 +57,7 @@ def _revived(pickled: bytes) -> Passes:
         return Passes(pickle.loads(pickled))
 
 
-class ShaderOutcome(NamedTuple):
+class ShaderResult(NamedTuple):
     place: Place
     before: Measures
     after: Measures
@@ -87,7 +87,7 @@ class Mismatch(NamedTuple):
 class DumpResult:
     name: str
     content: bytes | None = None  # None: not asked for
-    shaders: list[ShaderOutcome] = field(default_factory=list)
+    shaders: list[ShaderResult] = field(default_factory=list)
     fired: Counter[int] = field(default_factory=Counter)
     held_back: Counter[tuple[int, str]] = field(default_factory=Counter)
     undecided: Counter[str] = field(default_factory=Counter)
@@ -138,19 +138,19 @@ class Job:
                     place = Place(file.name, loop.instruction.line)
                     loops.append(Loop(place, tuple(self.passes.numbers[rule] for rule in loop.rules)))
 
-    def _run(self, file: DumpFile, withheld: Mapping[Rule, str], outcome: DumpResult) -> DumpResult:
+    def _run(self, file: DumpFile, withheld: Mapping[Rule, str], result: DumpResult) -> DumpResult:
         dump = read_shaders(file, self.dump_dialect)
-        rewrites = [rewrite for shader in dump.shaders for rewrite in self._rewrite(shader, withheld, outcome)]
-        outcome.missed, outcome.misses = len(outcome.misses), sorted(outcome.misses)[:MOST_MISSES]
+        rewrites = [rewrite for shader in dump.shaders for rewrite in self._rewrite(shader, withheld, result)]
+        result.missed, result.misses = len(result.misses), sorted(result.misses)[:MOST_MISSES]
         if self.diff and rewrites:
-            outcome.hunks = hunks(dump, rewrites, self.passes.numbers)
+            result.hunks = hunks(dump, rewrites, self.passes.numbers)
         if self.write:
-            outcome.content = (
+            result.content = (
                 write_dump(dump, self.renumber).encode("utf-8", "surrogateescape") if rewrites else file.content
             )
-        return outcome
+        return result
 
-    def _rewrite(self, shader: Shader, withheld: Mapping[Rule, str], outcome: DumpResult) -> list[Rewrite]:
+    def _rewrite(self, shader: Shader, withheld: Mapping[Rule, str], result: DumpResult) -> list[Rewrite]:
         numbers, before = self.passes.numbers, measure(shader)
         finder = MissFinder(shader, [self.passes.rules[number] for number in self.watched], withheld)
         observers: list[Observer] = [finder] if self.watched else []
@@ -160,14 +160,14 @@ class Job:
             observers.append(validator := Validator())
         record = rewrite_shader(shader, self.passes.rule_sets, Setup(self.options, self.policy, withheld, observers))
         cleaned = measure(shader)
-        outcome.shaders.append(ShaderOutcome(shader.place, before, cleaned if shader.changed else before, cleaned))
-        outcome.fired.update({numbers[rule]: count for rule, count in record.fired.items()})
-        outcome.held_back.update({(numbers[rule], why): count for (rule, why), count in record.held_back.items()})
-        outcome.undecided += record.undecided
-        outcome.misses += finder.misses.values()
+        result.shaders.append(ShaderResult(shader.place, before, cleaned if shader.changed else before, cleaned))
+        result.fired.update({numbers[rule]: count for rule, count in record.fired.items()})
+        result.held_back.update({(numbers[rule], why): count for (rule, why), count in record.held_back.items()})
+        result.undecided += record.undecided
+        result.misses += finder.misses.values()
         if self.validate:
-            outcome.mismatches += [self._mismatch(shader, difference) for difference in validator.differences()]
-            outcome.uses_compared += validator.uses_compared
+            result.mismatches += [self._mismatch(shader, difference) for difference in validator.differences()]
+            result.uses_compared += validator.uses_compared
         return record.rewrites
 
     def _mismatch(self, shader: Shader, difference: Difference) -> Mismatch:

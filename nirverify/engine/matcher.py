@@ -14,7 +14,7 @@ from nirverify.engine.cross_dialect import dialect_conflict, has_other_flags
 from nirverify.engine.folding import folder_for
 from nirverify.engine.options import named_value
 from nirverify.engine.pattern import Match, Obstacle, Pattern, Stop, distance, literal_bits
-from nirverify.engine.prefilter import Screen, compile_screen
+from nirverify.engine.prefilter import Prefilter, compile_prefilter
 from nirverify.ir.controls import controlled_sizes, float_mode
 from nirverify.ir.instruction import ALU, CONSTANT, EXACT, IDENTITY, Instruction
 from nirverify.ir.shader import Function, Shader
@@ -37,7 +37,7 @@ def _encodings(literals: set[tuple[type, float]]) -> frozenset[int]:
 
 
 class RuleSet:
-    """The rules of one pass, in order and of one dialect. Keep it: it learns from each shader that it sees."""
+    """The rules of one pass, in order and of one dialect. Reuse it: it caches states and candidates across shaders."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
         self.rules = rules
@@ -83,8 +83,8 @@ class Matcher:
         self._patterns: dict[Rule, Pattern] = {}
         self._guards: dict[str, bool | None] = {}
         self._by_state: dict[int, list[Pattern]] = {}
-        self._by_shape: dict[tuple[object, ...], list[tuple[Screen, Pattern]]] = {}
-        self._screens: dict[Pattern, Screen] = {}
+        self._by_shape: dict[tuple[object, ...], list[tuple[Prefilter, Pattern]]] = {}
+        self._prefilters: dict[Pattern, Prefilter] = {}
         self._literals, self._transitions = rule_set.literals, rule_set.automaton.transitions
 
     def take_undecided(self) -> Counter[str]:
@@ -132,7 +132,7 @@ class Matcher:
         return self._guards[rule.condition]
 
     def candidates(self, instruction: Instruction) -> list[Pattern]:
-        """The automaton's candidates, less those that a look at the instruction's shape or a screen rules out.
+        """The automaton's candidates, less those that the instruction's shape or a prefilter rules out.
 
         Most attempts would fail on a literal, a width or a flag, and shaders repeat a few such shapes.
         """
@@ -150,18 +150,18 @@ class Matcher:
             else:
                 shape += (self._literals.intersection(value.values), value.bits)
         key = tuple(shape)
-        screened = self._by_shape.get(key)
-        if screened is None:
+        filtered = self._by_shape.get(key)
+        if filtered is None:
             if len(self._by_shape) == _MOST_SHAPES:
                 self._by_shape.clear()
             possible = [x for x in self._of_state(instruction.state) if x.root.could_match_sources(instruction)]
-            screened = self._by_shape[key] = [(self._screen(pattern), pattern) for pattern in possible]
-        return [pattern for screen, pattern in screened if screen(instruction)]
+            filtered = self._by_shape[key] = [(self._prefilter(pattern), pattern) for pattern in possible]
+        return [pattern for prefilter, pattern in filtered if prefilter(instruction)]
 
-    def _screen(self, pattern: Pattern) -> Screen:
-        if pattern not in self._screens:
-            self._screens[pattern] = compile_screen(pattern.root, self.conditions)
-        return self._screens[pattern]
+    def _prefilter(self, pattern: Pattern) -> Prefilter:
+        if pattern not in self._prefilters:
+            self._prefilters[pattern] = compile_prefilter(pattern.root, self.conditions)
+        return self._prefilters[pattern]
 
     def _of_state(self, state: int) -> list[Pattern]:
         if state not in self._by_state:

@@ -97,7 +97,7 @@ class Search:
         raise NotImplementedError
 
     def could_match(self, value: Instruction) -> bool:
-        """False only where no swizzle or direction helps."""
+        """A quick test. False means that no swizzle or order of sources can match."""
         return value.bits in self.sizes
 
 

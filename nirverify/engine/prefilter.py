@@ -11,10 +11,10 @@ from nirverify.engine.conditions import Conditions
 from nirverify.engine.pattern import ExpressionSearch, LiteralSearch, Search, VariableSearch
 from nirverify.ir.instruction import ALU, Instruction
 
-Screen = Callable[[Instruction], bool]
+Prefilter = Callable[[Instruction], bool]
 
 
-def compile_screen(root: ExpressionSearch, conditions: Conditions) -> Screen:
+def compile_prefilter(root: ExpressionSearch, conditions: Conditions) -> Prefilter:
     writer = _Writer()
     sources = writer.expression(root, "root")
     # The root reads all of its own sources, so here the swizzles are known.
@@ -24,15 +24,15 @@ def compile_screen(root: ExpressionSearch, conditions: Conditions) -> Screen:
                 writer.reject_if(f"not {writer.passed(test)}({sources[index]}, {sources[index]}.swizzle)")
     writer.emit("return True")
     exec("\n".join([*writer.lines, " return False"]), writer.names)
-    screen: Screen = writer.names["screen"]  # type: ignore[assignment]
-    return screen
+    prefilter: Prefilter = writer.names["prefilter"]  # type: ignore[assignment]
+    return prefilter
 
 
 class _Writer:
     """No text of a rule enters the code; whatever it needs is passed by a generated name."""
 
     def __init__(self) -> None:
-        self.lines = ["def screen(root):"]
+        self.lines = ["def prefilter(root):"]
         self.names: dict[str, object] = {"ALU": ALU}
         self.variables: dict[str, str] = {}
         self.loops = 0  # one for each commutative expression, over its two directions

@@ -127,7 +127,7 @@ class Printer:
         return raw[len(raw.rstrip()) :]
 
     def _padding(self, label: Instruction) -> int | None:
-        """What sets a line without a value under the opcodes of its block. None where that stays as it was."""
+        """The padding that aligns a line without a value with its block's opcodes. None if it is unchanged."""
         if self.old_style:
             return None
         line = label.next

@@ -73,7 +73,7 @@ def _pairs(wide: Prepared, narrow: Prepared, trees: Sequence[Tree]) -> _Pairs:
 
 
 def _is_same_search(wide: Prepared, narrow: Prepared, pairs: _Pairs) -> bool:
-    """Then even the matcher's quirks treat both alike."""
+    """If so, the matcher treats both searches alike, quirks included."""
     in_order = dict(zip(wide.searches.values(), narrow.searches.values(), strict=False))
     return all(in_order.get(ours) is theirs for ours, theirs, _ in pairs) and wide.search_text == narrow.search_text
 
@@ -108,7 +108,7 @@ def _expression_fits(ours: ExpressionSearch, theirs: Search, in_order: bool) -> 
 
 
 def _variable_fits(ours: VariableSearch, theirs: Search) -> bool:
-    """A literal is left to `_fits_at`."""
+    """Literals are not tested here, but in `_fits_at`."""
     if not ours.is_tested or isinstance(theirs, LiteralSearch):
         return True
     known: set[str] = set()

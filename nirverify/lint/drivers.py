@@ -32,11 +32,11 @@ class Driver(NamedTuple):
         return f"with {', '.join(shown)}" + " and no other option" * unset
 
     def enables(self, guard: Term) -> bool:
-        """Whatever we do not name is 0."""
+        """Whether the guard holds. An option that the driver does not set is 0."""
         return bool(evaluate(guard, {x: self.values.get(x.value, 0) for x in _variables(guard)}))
 
     def shader(self, dialect: Dialect) -> Shader:
-        """An empty one, in our float mode."""
+        """An empty shader in this driver's float mode."""
         wanted = [name for mode in (*FLUSHES.values(), *TOWARD_ZERO.values()) if self.values.get(name := mode.value)]
         return _shader(dialect, sum(_control_bits(dialect)[name] for name in wanted))
 
@@ -69,7 +69,7 @@ is_possible = lru_cache(maxsize=1 << 14)(can_hold)
 
 @lru_cache(maxsize=1 << 12)
 def driver_for(formula: Term) -> Driver | None:
-    """Sets as little as it can. None where it finds no values."""
+    """A driver with as few options set as possible, or None if none is found."""
     values = {}
     for variable in sorted(core.variables(formula), key=lambda variable: variable.value):
         for value in _values_to_try(variable, formula):

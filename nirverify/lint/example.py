@@ -33,7 +33,7 @@ Choices = Counter[str | Node]
 """For a variable's name, which producer it gets; for an expression, which user. The plainest is 0."""
 
 
-class Specimen:
+class Example:
     def __init__(self, rule: Rule, sizes: Sizes, choices: Choices) -> None:
         self.rule, self.sizes, self.choices = rule, sizes, choices
         self.function, self._shape = Function(), shape_of(rule)
@@ -115,7 +115,7 @@ class Specimen:
 
 
 def choices_for(rule_set: RuleSet, rule: Rule, sizes: Sizes, driver: Driver) -> Choices | None:
-    """Changes what the matcher objects to, until the rule matches. None where it never does."""
+    """Varies the producers and users that stop the match, until the rule matches. None if it never does."""
     if shape_of(rule).mismatch:
         return None
     matcher = rule_set.matcher(driver.shader(rule.dialect), driver.values, policy=AS_MESA)
@@ -123,11 +123,11 @@ def choices_for(rule_set: RuleSet, rule: Rule, sizes: Sizes, driver: Driver) -> 
     constants = list(dict.fromkeys(x.name for x in nodes(rule.search) if isinstance(x, Variable) and x.constant))
     choices = Choices(constants)
     for attempt in range(MAX_TRIES):
-        specimen = Specimen(rule, sizes, choices)
-        matcher.label(specimen.function)
-        if matcher.match(pattern, specimen.root, Match()):
+        example = Example(rule, sizes, choices)
+        matcher.label(example.function)
+        if matcher.match(pattern, example.root, Match()):
             return choices
-        stops = [stop.search.node for stop in matcher.obstacles(pattern, specimen.root)]
+        stops = [stop.search.node for stop in matcher.obstacles(pattern, example.root)]
         if blamed := {node.name if isinstance(node, Variable) else node for node in stops}:
             choices.update(blamed)
         elif rule.when is not None and constants:  # counts through their values, the first fastest
@@ -138,5 +138,5 @@ def choices_for(rule_set: RuleSet, rule: Rule, sizes: Sizes, driver: Driver) -> 
 
 
 def plainest_first(assignments: Iterable[Sizes]) -> list[Sizes]:
-    """The few that are worth a specimen, from 32 bits outward."""
+    """The few size assignments to build examples for, those nearest to 32 bits first."""
     return sorted(assignments, key=lambda sizes: sum(abs(math.log2(bits / 32)) for bits in sizes))[:MAX_ASSIGNMENTS]

@@ -13,7 +13,7 @@ from nirverify.semantics.conditions import variable_conditions
 from nirverify.semantics.opcodes import opcodes_of
 
 MAX_STEPS = 2000
-"""In one look-up. Each commutative opcode can double the ways through the index."""
+"""The limit for one look-up. Each commutative opcode can double the paths through the index."""
 
 
 class Tree:
@@ -67,7 +67,7 @@ def _spellings(value: float, bits: int) -> tuple[float, ...]:
 
 
 class Index:
-    """Of some rules of a pass."""
+    """An index of the searches of some rules of a pass."""
 
     def __init__(self, rule_set: RuleSet) -> None:
         self._root = _Branch()

@@ -13,14 +13,14 @@ from typing import NamedTuple
 
 from nirverify.engine.matcher import RuleSet
 from nirverify.lint.drivers import Driver, driver_for, guard_of, is_possible
-from nirverify.lint.example import Specimen, choices_for, plainest_first
+from nirverify.lint.example import Example, choices_for, plainest_first
 from nirverify.lint.index import Hit, Index, Tree, own_sizes
 from nirverify.lint.rounds import endless_rules
 from nirverify.rules.tree import Expression, Rule, Sizes, Variable, nodes
 from nirverify.terms import logic
 
 MAX_EXPRESSIONS = 12
-"""That are looked at from one rule, the nearest first."""
+"""The limit on how many are examined from one rule, the nearest first."""
 MAX_NODES = 64
 MAX_RULES_OF_A_SHAPE = 8
 MAX_RUNS = 3
@@ -61,9 +61,9 @@ def _run(rule_set: RuleSet, rule: Rule, sizes: Sizes, driver: Driver) -> Loop | 
     choices = choices_for(rule_set, rule, sizes, driver)
     if choices is None:
         return None
-    specimen = Specimen(rule, sizes, choices)
-    rules = endless_rules(specimen, rule_set, driver)
-    return Loop(rules, specimen.text, driver) if rules else None
+    example = Example(rule, sizes, choices)
+    rules = endless_rules(example, rule_set, driver)
+    return Loop(rules, example.text, driver) if rules else None
 
 
 def _ways_back(index: Index, start: Rule) -> Iterator[_Trail]:

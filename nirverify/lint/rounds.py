@@ -13,7 +13,7 @@ from nirverify.ir.controls import float_mode
 from nirverify.ir.instruction import ALU, CONSTANT, Instruction
 from nirverify.ir.shader import Function
 from nirverify.lint.drivers import Driver
-from nirverify.lint.example import Specimen
+from nirverify.lint.example import Example
 from nirverify.rules.tree import Rule
 
 MAX_ROUNDS = 64
@@ -21,15 +21,15 @@ MAX_INSTRUCTIONS = 2000
 """A shader that never comes back to an earlier form, but passes one of these limits, is taken to grow for ever."""
 
 
-def endless_rules(specimen: Specimen, rule_set: RuleSet, driver: Driver) -> list[Rule]:
+def endless_rules(example: Example, rule_set: RuleSet, driver: Driver) -> list[Rule]:
     """The rules that never stop firing. Empty if the shader comes to rest."""
-    function, folder = specimen.function, folder_for(rule_set.dialect, float_mode(driver.shader(rule_set.dialect)))
+    function, folder = example.function, folder_for(rule_set.dialect, float_mode(driver.shader(rule_set.dialect)))
     forms: dict[tuple[object, ...], int] = {}
     fired: list[list[Rule]] = []
     while (form := _tidied(function, folder)) not in forms and len(fired) < MAX_ROUNDS and len(form) < MAX_INSTRUCTIONS:
         forms[form] = len(fired)
         try:
-            fired.append(list(specimen.run(rule_set, driver).fired))
+            fired.append(list(example.run(rule_set, driver).fired))
         except RewriteLoop as loop:  # within one run
             return list(loop.rules)
         if not fired[-1]:

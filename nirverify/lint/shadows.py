@@ -10,7 +10,7 @@ from typing import NamedTuple
 from nirverify.engine.matcher import RuleSet
 from nirverify.lint.cover import Prepared, covered_sizes
 from nirverify.lint.drivers import driver_for, guard_of, is_possible
-from nirverify.lint.example import Specimen, choices_for, plainest_first
+from nirverify.lint.example import Example, choices_for, plainest_first
 from nirverify.lint.index import Hit, Index, Tree, own_sizes
 from nirverify.rules.identity import canonical_text
 from nirverify.rules.text import opcode_text, source_text
@@ -98,7 +98,7 @@ def _leave_nothing(rule: Rule, rivals: Sequence[_Rival]) -> bool:
 
 
 def _winners(rule: Rule, rivals: list[_Rival]) -> list[_Rival]:
-    """As few as will do."""
+    """A minimal set of earlier rules that shadows the rule."""
     if not rivals or not _leave_nothing(rule, rivals):
         return []
     for rival in rivals[::-1]:
@@ -136,7 +136,7 @@ def _gives_the_same(winner: _Rival, rule: Rule) -> bool:
 
 
 def _is_confirmed(rule: Rule, winners: list[Rule]) -> bool:
-    """The rule alone rewrites a shader, and behind the winners it does not. One that never matches is just dead."""
+    """Confirms on an example that the rule fires alone, but not after the winners. A dead rule is not shadowed."""
     driver = driver_for(guard_of(rule))
     if driver is None:
         return False
@@ -145,8 +145,8 @@ def _is_confirmed(rule: Rule, winners: list[Rule]) -> bool:
         if (choices := choices_for(alone, rule, sizes, driver)) is not None:
             fired = []
             for rule_set in alone, together:
-                specimen = Specimen(rule, sizes, choices)
-                rewrites = specimen.run(rule_set, driver).rewrites
-                fired.append(next((rewrite.rule for rewrite in rewrites if rewrite.root is specimen.root), None))
+                example = Example(rule, sizes, choices)
+                rewrites = example.run(rule_set, driver).rewrites
+                fired.append(next((rewrite.rule for rewrite in rewrites if rewrite.root is example.root), None))
             return fired[0] is rule and fired[1] in winners
     return False

@@ -36,7 +36,7 @@ def signatures_of(dialect: Dialect) -> Mapping[str, Signature]:
 
 @lru_cache(maxsize=32)
 def type_sizes(dialect: Dialect) -> Mapping[str, tuple[int, ...]]:
-    """The widths that each base type has in an era."""
+    """The widths that each base type has in a dialect."""
     if not dialect.has(Feature.ONE_BIT_BOOLEANS):
         return {"float": FLOAT_SIZES, "int": INT_SIZES[1:], "uint": INT_SIZES[1:], "bool": (32,)}
     narrow_booleans = "flt16" in native_opcodes(dialect)

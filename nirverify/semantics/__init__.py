@@ -1,1 +1,1 @@
-"""What NIR's opcodes and conditions mean in each era."""
+"""What NIR's opcodes and conditions mean in each dialect."""

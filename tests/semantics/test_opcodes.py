@@ -9,7 +9,7 @@ import pytest
 from nirverify.semantics.dialect import NEWEST, Dialect
 from nirverify.semantics.machine import FloatMode, Machine
 from nirverify.semantics.opcode import apply
-from nirverify.semantics.opcodes import C_FAULTS, native_opcodes, opcodes_of
+from nirverify.semantics.opcodes import C_FAULTS, boolean_selects, native_opcodes, opcodes_of
 from nirverify.semantics.opcodes.faults import FAULTS
 from nirverify.semantics.opcodes.registry import DEFINITIONS
 from nirverify.terms import BOOL, FLOATS, bv, core, softfloat
@@ -259,3 +259,11 @@ def test_we_give_the_intended_value_where_mesa_is_at_fault(key):
     assert as_text(*case.ours(dialect)) == fault.intended
     assert case.opcode.name in fault.opcodes.split()
     assert all(name in DEFINITIONS and fault.description in C_FAULTS[name] for name in fault.opcodes.split())
+
+
+def test_the_selects_are_those_that_pass_bits_through():
+    opcodes = opcodes_of(Dialect.of())
+    plain = {"bcsel", "b8csel", "b16csel", "b32csel"}
+    assert boolean_selects() == plain
+    assert {name for name, opcode in opcodes.items() if opcode.selects} == plain | {"bcsel_pan", "b32fcsel_mdg"}
+    assert [opcodes[name].moves for name in ("bcsel", "mov", "vec4", "fcsel", "fmov")] == [True] * 3 + [False] * 2

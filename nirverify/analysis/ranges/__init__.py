@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from nirverify.analysis.policy import AS_MESA, PROVED, Policy
+from nirverify.analysis.policy import Policy
 from nirverify.analysis.ranges.domain import Domain
 from nirverify.analysis.ranges.mesa_classes import MesaClasses
 from nirverify.analysis.ranges.mesa_signs import MesaSigns
@@ -26,7 +26,7 @@ class RangeAnalysis:
         self.domain: Domain[Any] = (ProvedClasses if policy.proved_analyses else of_mesa)(dialect, mode)
 
     def holds(self, condition_name: str, instruction: Instruction, source_index: int, swizzle: Swizzle) -> bool | None:
-        """Of the components `swizzle` of that source's value. None: the condition is not one of ours."""
+        """Whether it holds of those components of the source. None if it is not a range condition."""
         if condition_name not in self.conditions:
             return None
         return self.domain.holds(condition_name, instruction, source_index, swizzle)

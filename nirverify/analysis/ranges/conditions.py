@@ -18,7 +18,7 @@ _ONE_OF_EACH = (0.0, 1e-40, 0.5, 1.0, 1.5, 2.0, math.inf, math.nan)
 
 @cache
 def admitted(condition: str) -> Classes:
-    """No condition splits a class, so one member speaks for it."""
+    """A condition holds of all of a class or none of it, so one member of each is tested."""
     dialect = Dialect.of()
     premise = next(each.premise for each in analysed_conditions(dialect) if each.name == condition)
     assert premise is not None

@@ -60,7 +60,7 @@ class Domain(ABC, Generic[Range]):
         self._readers.clear()
 
     def repair(self, replaced: Instruction) -> None:
-        """Works out its former readers anew, and goes on only as far as ranges change."""
+        """Recomputes the ranges of a replaced value's readers, and of theirs in turn while ranges change."""
         stale = deque(self._readers.pop(replaced, ()))
         # A product looks through an fneg to see whether it is a square.
         stale += [far for value, _, _ in stale if value.opcode == "fneg" for far in self._readers.get(value, ())]

@@ -38,7 +38,7 @@ _sign = mapping("zZ:z dsfwi:o")
 
 
 class Signs(NamedTuple):
-    """`signs` speaks of the values that are not NaN. A flag that is set is a promise."""
+    """`signs` speaks of the values that are not NaN. A flag that is set holds of every value."""
 
     signs: Classes = ANY_SIGN
     integral: bool = False
@@ -46,7 +46,7 @@ class Signs(NamedTuple):
     finite: bool = False
 
     def classes(self) -> Classes:
-        """What it admits. A denormal needs both its own sign and zero, since it may be flushed."""
+        """The classes that this range admits. A denormal needs both its own sign and zero, since it may be flushed."""
         meanings = {BELOW: NEGATIVE, ZERO: ZEROS, ABOVE: POSITIVE}
         denied = named("dD") * (not self.signs & ZERO) | FRACTIONS * self.integral | INFINITIES * self.finite
         return union(each for sign, each in meanings.items() if self.signs & sign) & ~denied | NAN * (not self.number)

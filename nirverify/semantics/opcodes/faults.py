@@ -215,4 +215,4 @@ def _by_opcode() -> dict[str, str]:
 
 
 C_FAULTS = _by_opcode()
-"""What is wrong with each faulty opcode's C, in any era."""
+"""What is wrong with each faulty opcode's C, in any release."""
