@@ -32,7 +32,9 @@ from nirverify.terms.evaluate import evaluate
 from tests.support.ranges import SOURCE_SIZES, members, sighted, sightings, steps_of
 
 NEW, OLD = Dialect.of((26, 2)), Dialect.of((25, 1))
-ERAS = [Dialect.of(version) for version in sorted({feature.value[0] for feature in Feature} | {(18, 3)}, reverse=True)]
+DIALECTS = [
+    Dialect.of(version) for version in sorted({feature.value[0] for feature in Feature} | {(18, 3)}, reverse=True)
+]
 HARDWARE = {"frcp", "fsqrt", "frsq", "fexp2", "flog2", "fpow", "ftanh", *WAVES}
 
 
@@ -50,13 +52,13 @@ def test_arithmetic_tables_are_proved(operation, count, bits):
 
 @pytest.fixture(scope="module")
 def proved():
-    """Eras and opcodes that give the same term share a proof."""
+    """Dialects and opcodes that give the same term share a proof."""
     return set()
 
 
 @pytest.mark.parametrize("name", TRANSFERS)
-def test_transfer_is_proved_at_every_size_and_in_every_era(name, proved):
-    for dialect in ERAS:
+def test_transfer_is_proved_at_every_size_and_in_every_dialect(name, proved):
+    for dialect in DIALECTS:
         if name == "fsat" and not dialect.has(Feature.FSAT_CLEARS_NAN):
             continue  # the analysis knows nothing of it
         carries_nsz = "nsz" in opcodes_of(dialect)[name].controls

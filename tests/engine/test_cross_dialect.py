@@ -40,11 +40,11 @@ def test_a_rule_is_held_back_where_an_opcode_is_missing_or_means_something_else(
 def test_an_old_inexact_rule_respects_all_new_controls():
     rule = (("~flt", ("fadd", a, b), a), ("flt", b, 0.0))
     bodies = [f"32 %3 = fadd %0, %1; 1 %4 = flt %3, %0{comment}" for comment in ("", " // preserve:inf,nan")]
-    assert [fires(rule, body, rules_era="25.1") for body in bodies] == [True, False]
+    assert [fires(rule, body, rules_release="25.1") for body in bodies] == [True, False]
 
 
 def test_an_old_mark_that_nothing_can_refuse_any_more_is_no_licence():
-    rules = rules_of((("bcsel(nnan)", ("flt", a, b), a, b), ("fmin", a, b)), era="25.1")
+    rules = rules_of((("bcsel(nnan)", ("flt", a, b), a, b), ("fmin", a, b)), release="25.1")
     record, _ = run(rules, f"{INPUTS}; 1 %3 = flt %0, %1; 32 %4 = bcsel %3, %0, %1; @store (%4)")
     assert [why for _, why in record.held_back] == ["in Mesa 26.2, nothing can refuse nnan on bcsel"]
 
@@ -52,4 +52,4 @@ def test_an_old_mark_that_nothing_can_refuse_any_more_is_no_licence():
 def test_a_rule_from_before_float_modes_stays_out_of_them():
     rule, header = (("fneg", ("fneg", a)), a), "float_controls_execution_mode: 0x10\n"
     body = "32 %3 = fneg %0; 32 %4 = fneg %3"
-    assert [fires(rule, body, rules_era="19.2", header=text) for text in ("", header)] == [True, False]
+    assert [fires(rule, body, rules_release="19.2", header=text) for text in ("", header)] == [True, False]

@@ -10,9 +10,11 @@ ZERO, ONE = "32 %3 = load_const (0x00000000)", "32 %3 = load_const (0x3f800000)"
 FACTORED = "32 %3 = fmul %0, %1; 32 %5 = fmul %0, %2; 32 %4 = fadd %3, %5"
 
 
-def differences(tuples, body, era="26.2", **setup):
+def differences(tuples, body, release="26.2", **setup):
     validator = Validator()
-    record, _ = run(rules_of(*tuples, era=era), f"{INPUTS}; {body}; @store (%4)", era, observers=[validator], **setup)
+    record, _ = run(
+        rules_of(*tuples, release=release), f"{INPUTS}; {body}; @store (%4)", release, observers=[validator], **setup
+    )
     assert record.fired
     return list(validator.differences())
 

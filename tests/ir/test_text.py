@@ -157,15 +157,19 @@ def test_divergence_and_debug_names():
 
 
 @pytest.mark.parametrize(
-    ("era", "word", "mode", "kept"),
+    ("release", "word", "mode", "kept"),
     [
         ("26.2", "0x00000410", "denorm_flush_to_zero_fp32,rounding_mode_rtz_fp32", 0),
         ("25.1", "0x00002082", "denorm_flush_to_zero_fp32", 5),
     ],
 )
-def test_float_controls(era, word, mode, kept):
-    (shader,) = read_dump(shader_text(INPUTS, era, f"float_controls_execution_mode: {word}\n")).shaders
-    assert (str(shader.dialect), str(float_mode(shader)), preserved(shader)) == (era, mode, {16: 0, 32: kept, 64: 0})
+def test_float_controls(release, word, mode, kept):
+    (shader,) = read_dump(shader_text(INPUTS, release, f"float_controls_execution_mode: {word}\n")).shaders
+    assert (str(shader.dialect), str(float_mode(shader)), preserved(shader)) == (
+        release,
+        mode,
+        {16: 0, 32: kept, 64: 0},
+    )
 
 
 STAMPS = {

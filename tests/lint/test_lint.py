@@ -26,8 +26,8 @@ a, b, c = "abc"
 FLUSHES = "nir_is_denorm_flush_to_zero(info->float_controls_execution_mode, 32)"
 
 
-def found(*tuples, era="26.2"):
-    return [(remark.line, remark.kind, remark.message) for remark in warnings(rules_of(*tuples, era=era))]
+def found(*tuples, release="26.2"):
+    return [(remark.line, remark.kind, remark.message) for remark in warnings(rules_of(*tuples, release=release))]
 
 
 def rule(search, *extras, result=a):
@@ -94,7 +94,7 @@ def test_only_the_wider_rule_shadows(wide, narrow):
 
 
 @pytest.mark.parametrize(
-    ("era", "first", "second"),
+    ("release", "first", "second"),
     [
         ("26.2", ("isub", a, a), ("isub", ("ineg", a), ("ineg", a))),  # two instructions may look alike
         ("26.2", ("isub", a, "#b"), ("isub", a, ("ineg", "#b"))),
@@ -112,8 +112,8 @@ def test_only_the_wider_rule_shadows(wide, narrow):
     ],
     ids=str,
 )
-def test_near_misses(era, first, second):
-    assert found(rule(first), rule(second), era=era) == []
+def test_near_misses(release, first, second):
+    assert found(rule(first), rule(second), release=release) == []
 
 
 def test_earlier_rules_may_share_the_work():
@@ -176,7 +176,7 @@ def test_loops(rules):
     ids=str,
 )
 def test_no_loop(rules):
-    assert "loop" not in [kind for _, kind, _ in found(*rules, era="25.1")]
+    assert "loop" not in [kind for _, kind, _ in found(*rules, release="25.1")]
 
 
 def test_a_drivers_workaround_may_wrap_its_own_search(mesa_tree):
@@ -215,8 +215,8 @@ def searches(sources):
 
 @settings(max_examples=40)
 @given(st.lists(searches(LEAVES | searches(LEAVES)), min_size=25, max_size=25), st.sampled_from(["25.1", "26.2"]))
-def test_no_shader_fires_a_rule_that_is_called_shadowed(all_searches, era):
-    rules = rules_of(*[(search, 0.5) for search in sorted(all_searches, key=lambda x: len(str(x)))], era=era)
+def test_no_shader_fires_a_rule_that_is_called_shadowed(all_searches, release):
+    rules = rules_of(*[(search, 0.5) for search in sorted(all_searches, key=lambda x: len(str(x)))], release=release)
     for remark in warnings(rules):
         assert not fires_behind(rules[: remark.line - 1], rules[remark.line - 1], Random(0), tries=25)
 
