@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from nirverify.analysis.policy import AS_MESA
 from nirverify.engine.matcher import RuleSet
 from nirverify.engine.rewriter import Setup, rewrite_shader
 from nirverify.errors import InputError
@@ -76,7 +77,7 @@ ADD_ZERO = RuleSet(rules_of((("iadd", "a", 0), "a")))
 def rewritten(text):
     dump = read_dump(text)
     for shader in dump.shaders:
-        rewrite_shader(shader, [ADD_ZERO], Setup(as_mesa=True))
+        rewrite_shader(shader, [ADD_ZERO], Setup(policy=AS_MESA))
     return write_dump(dump)
 
 
@@ -151,20 +152,24 @@ def test_registers_and_source_modifiers_pass_through_and_never_match():
 def test_divergence_and_debug_names():
     body = "div 32    %0.id = @load_a; con 32    %1 = load_const (0x00000000); div 32    %2.sum = iadd %0.id, %1 (0x0);"
     body += "div 32    %3 = ineg %2.sum; @store (%3, %2.sum)"
-    _, lines = run(rules_of((("iadd", "a", 0), ("inot", ("inot", "a")))), body, as_mesa=True)
+    _, lines = run(rules_of((("iadd", "a", 0), ("inot", ("inot", "a")))), body, policy=AS_MESA)
     assert lines[1:] == ["div 32 %4 = inot %0.id", "div 32 %5 = inot %4", "div 32 %3 = ineg %5", "@store (%3, %5)"]
 
 
 @pytest.mark.parametrize(
-    ("era", "word", "mode", "kept"),
+    ("release", "word", "mode", "kept"),
     [
         ("26.2", "0x00000410", "denorm_flush_to_zero_fp32,rounding_mode_rtz_fp32", 0),
         ("25.1", "0x00002082", "denorm_flush_to_zero_fp32", 5),
     ],
 )
-def test_float_controls(era, word, mode, kept):
-    (shader,) = read_dump(shader_text(INPUTS, era, f"float_controls_execution_mode: {word}\n")).shaders
-    assert (str(shader.dialect), str(float_mode(shader)), preserved(shader)) == (era, mode, {16: 0, 32: kept, 64: 0})
+def test_float_controls(release, word, mode, kept):
+    (shader,) = read_dump(shader_text(INPUTS, release, f"float_controls_execution_mode: {word}\n")).shaders
+    assert (str(shader.dialect), str(float_mode(shader)), preserved(shader)) == (
+        release,
+        mode,
+        {16: 0, 32: kept, 64: 0},
+    )
 
 
 STAMPS = {

@@ -24,6 +24,7 @@ class Domain(ABC, Generic[Range]):
         self.mode = mode
         self.opcodes = opcodes_of(dialect)
         self.has_math_controls = dialect.has(Feature.FP_MATH_CTRL)
+        self.reads_all_as_floats = dialect.has(Feature.CLASS_ANALYSIS)
         self._known: dict[Node, Range] = {}
         self._readers: dict[Instruction, dict[Node, None]] = {}
 
@@ -59,7 +60,7 @@ class Domain(ABC, Generic[Range]):
         self._readers.clear()
 
     def repair(self, replaced: Instruction) -> None:
-        """Works out its former readers anew, and goes on only as far as ranges change."""
+        """Recomputes the ranges of a replaced value's readers, and of theirs in turn while ranges change."""
         stale = deque(self._readers.pop(replaced, ()))
         # A product looks through an fneg to see whether it is a square.
         stale += [far for value, _, _ in stale if value.opcode == "fneg" for far in self._readers.get(value, ())]

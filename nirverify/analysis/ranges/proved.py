@@ -10,17 +10,18 @@ from nirverify.analysis.ranges.transfers import TRANSFERS, transfer
 from nirverify.ir.instruction import ALU, CONSTANT, PRESERVE_SZ, Instruction, Swizzle
 from nirverify.ir.types import COPIES
 from nirverify.semantics.dialect import Feature
+from nirverify.semantics.opcodes import boolean_selects
 from nirverify.terms import FLOATS
 
 UNKNOWN = {"float": ANYTHING, "int": named("zowOW"), "bool": named("zowOW"), "uint": named("zow")}
 _MOVES = COPIES - {"fmov"}  # which flushes
-_SELECTS = frozenset(("bcsel", "b8csel", "b16csel", "b32csel"))
+_SELECTS = boolean_selects()
 
 
 class ProvedClasses(Domain[Classes]):
     def holds(self, condition: str, instruction: Instruction, index: int, swizzle: Swizzle) -> bool:
         value = instruction.sources[index].value
-        reading = "float" if self.has_math_controls else self.source_type(instruction, index)
+        reading = "float" if self.reads_all_as_floats else self.source_type(instruction, index)
         return not union(self.range_of((value, reading, (lane,))) for lane in swizzle) & ~admitted(condition)
 
     def inputs(self, node: Node) -> list[Node]:
