@@ -14,6 +14,7 @@ from pathlib import Path
 from random import Random
 
 from benchmarks.opt_live import SCALAR
+from nirverify.analysis.policy import AS_MESA, PROVED
 from nirverify.engine.matcher import RuleSet
 from nirverify.engine.rewriter import Setup, rewrite_shader
 from nirverify.ir import Function, read_dump, write_dump
@@ -64,10 +65,10 @@ def mesa_seconds(mesa, source):
     return timed(mesa.call, "nir_algebraic_impl", C.c_bool, impl, flags, table)[0]
 
 
-def our_seconds(text, rule_set, as_mesa=True):
+def our_seconds(text, rule_set, policy=AS_MESA):
     """For reading plus writing, and for rewriting with dead-code elimination."""
     reading, dump = timed(read_dump, text)
-    rewriting, record = timed(rewrite_shader, dump.shaders[0], [rule_set], Setup(as_mesa=as_mesa))
+    rewriting, record = timed(rewrite_shader, dump.shaders[0], [rule_set], Setup(policy=policy))
     return reading + timed(write_dump, dump)[0], rewriting, len(record.rewrites)
 
 
@@ -86,10 +87,10 @@ def compare(mesa, rules, label, source):
 def growth(mesa, rule_set, label, source):
     text = mesa.text(live.load(mesa, source))
     in_and_out, once, _ = our_seconds(text, rule_set)
-    fixed_point = our_seconds(text, rule_set, as_mesa=False)[1]
+    fixed_point = our_seconds(text, rule_set, policy=PROVED)[1]
     tracemalloc.start()
     dump = read_dump(text)
-    rewrite_shader(dump.shaders[0], [rule_set], Setup(as_mesa=True))
+    rewrite_shader(dump.shaders[0], [rule_set], Setup(policy=AS_MESA))
     write_dump(dump)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

@@ -64,9 +64,9 @@ def command(mesa: Path, names: tuple[str, ...], changed: bool, timeout: float, f
         click.echo(f"differs: the condition {name} is not the function that we model\n    check has no meaning for it")
     for path in (FOLDER, MATCHER, CONDITIONS):
         if path not in audit.source.texts:
-            click.echo(f"missing: {path}, so it is taken to be as in Mesa {audit.era}")
+            click.echo(f"missing: {path}, so it is taken to be as in Mesa {audit.dialect}")
     summary = ", ".join(f"{counts[status]} {status.value}" for status in Status if counts[status])
-    click.echo(f"Mesa {audit.era}, {len(definitions)} opcodes{' (by the record)' * changed}: {summary}")
+    click.echo(f"Mesa {audit.dialect}, {len(definitions)} opcodes{' (by the record)' * changed}: {summary}")
     if not names:
         present = sum(map(bool, audit.conditions.values()))
         click.echo(f"{present} conditions on values: {present - len(stale)} as modelled, {len(stale)} changed")

@@ -236,7 +236,12 @@ def test_the_cache_follows_content_and_survives_damage(mesa, tmp_path, monkeypat
         ("a706bac098f^", (20, 3), set(), set()),
         ("53c109944dd^", (22, 3), set(), {"ifind_msb_rev"}),
         ("8dc234b36bf^", (24, 0), set(), set()),
-        ("8fff01e9d0c", (24, 2), {Feature.NODE_MARKS, Feature.ORDERED_ZEROS, Feature.HALF_UNPACK_FLUSHES}, {"shfr"}),
+        (
+            "8fff01e9d0c",
+            (24, 2),
+            {Feature.NODE_MARKS, Feature.ORDERED_ZEROS, Feature.HALF_UNPACK_FLUSHES, Feature.ONE_SIGNEDNESS},
+            {"shfr"},
+        ),
     ],
 )
 def test_trees_from_the_history(mesa_git, tmp_path, commit, release, lacking, taken):
@@ -246,7 +251,7 @@ def test_trees_from_the_history(mesa_git, tmp_path, commit, release, lacking, ta
             subprocess.check_output(["git", "--git-dir", mesa_git, "show", f"{commit}:{name}"])
         )
     found = Audit(Source.read(tmp_path))
-    assert (found.era.version, found.era.features) == (release, Dialect.of(release).features - lacking)
+    assert (found.dialect.version, found.dialect.features) == (release, Dialect.of(release).features - lacking)
     findings = [found.examine(definition, 5, trust_record=True) for definition in found.definitions]
     assert {x.definition.name for x in findings if x.status in (Status.DIFFERS, Status.NEW, Status.UNREAD)} == taken
     assert found.changed_conditions() == (["is_16_bits"] if release == (24, 2) else [])

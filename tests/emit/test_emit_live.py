@@ -8,6 +8,7 @@ from random import Random
 import pytest
 from click.testing import CliRunner
 
+from nirverify.analysis.policy import AS_MESA
 from nirverify.cli import main
 from nirverify.emit.tables import Interface, emit
 from nirverify.engine.matcher import RuleSet
@@ -34,7 +35,7 @@ def mesas_own(mesa, tmp_path_factory):
 
 def instances(rule_set, rules, options, copies):
     function, random = Function(), Random(0)
-    matcher = rule_set.matcher(Shader(rule_set.dialect), dict.fromkeys(options, 1), as_mesa=True)
+    matcher = rule_set.matcher(Shader(rule_set.dialect), dict.fromkeys(options, 1), policy=AS_MESA)
     for rule in rules * copies:
         add_instance(function, rule, matcher, random)
     return live.describe(function)
@@ -72,7 +73,7 @@ def test_the_bundled_rules_give_the_shaders_that_opt_gives(mesa, tmp_path):
             assert done.exit_code == 0, done.output
             assert (tmp_path / "out.nir").read_text() == after
             dump = live.read_dump(before)
-            setup = live.Setup(dict.fromkeys(options, 1), as_mesa=True)
+            setup = live.Setup(dict.fromkeys(options, 1), policy=AS_MESA)
             fired.update(live.rewrite_shader(dump.shaders[0], [rule_set], setup).fired)
     assert len(fired) > 0.95 * len(rule_set.rules)
 
