@@ -1,18 +1,19 @@
-"""A tree's opcodes, from running its nir_opcodes.py in a limited child process: this module, run as a program."""
+"""Reads a tree's opcodes by running its nir_opcodes.py. This module is also the program of the child process."""
 
 from __future__ import annotations
 
 import json
 import os
 import re
-import subprocess
+import runpy
 import sys
-import tempfile
+import traceback
 from pathlib import Path
 from typing import Any
 
+from nirverify import child
 from nirverify.errors import InputError, Place
-from nirverify.rules import confine, limits
+from nirverify.rules import limits
 from nirverify.semantics.audited import AuditedOpcode, from_row
 
 _CONTROLS = {"preserve_signed_zero": "nsz", "preserve_nan": "nnan", "preserve_inf": "ninf", "exact": "exact"}
@@ -20,28 +21,9 @@ _MOST_COMPONENTS = 16
 
 
 def read_opcodes(path: Path) -> list[AuditedOpcode]:
-    place = Place(str(path))
-    try:
-        with tempfile.TemporaryDirectory(prefix="nirverify-") as scratch:
-            lifeline, held = os.pipe()  # the child ends when this closes
-            with open(lifeline), open(held, "w"):
-                child = subprocess.run(
-                    [sys.executable, "-B", "-m", __name__, os.path.abspath(path)],
-                    cwd=scratch,
-                    env={**os.environ, "PYTHONPATH": str(Path(__file__).parents[2])},
-                    stdin=lifeline,
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
-                )
-            reply = Path(scratch, "reply")
-            if child.returncode or not reply.exists():
-                limit = f"{limits.FILE_SECONDS} seconds"
-                raise InputError(f"the file ended with status {child.returncode}, or ran over {limit}", place)
-            failure, rows = json.loads(reply.read_bytes())
-    except OSError as error:
-        raise InputError(f"cannot run the file: {error}", place) from None
-    if failure:
-        raise InputError(failure[0], Place(str(path), failure[1]))
+    reply = child.run(__name__, path, seconds=limits.FILE_SECONDS, memory=limits.FILE_MEMORY)
+    if not (rows := json.loads(reply)):
+        raise InputError("the file defines no opcodes", Place(str(path)))
     return [from_row(row) for row in rows]
 
 
@@ -66,24 +48,17 @@ def _row(opcode: Any) -> list[Any]:
     ]
 
 
-def _main(file: str) -> None:
-    import runpy
-    import traceback
-
-    confine.limit_process(limits.FILE_SECONDS, limits.FILE_MEMORY)
-    confine.discard_writes()
+def _run(file: str) -> bytes:
     sys.path.insert(0, os.path.dirname(file))
-    reply: list[Any]
-    try:
-        rows = [_row(opcode) for opcode in runpy.run_path(file).get("opcodes", {}).values()]
-        reply = [None if rows else ("the file defines no opcodes", 0), rows]
-    except BaseException as error:
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
-        line = error.lineno if isinstance(error, SyntaxError) else lines[0] if lines else 0
-        reply = [(ascii(f"{type(error).__name__}: {error}")[1:-1][:500], line or 0), []]
-    Path("reply").write_text(json.dumps(reply))
-    os._exit(0)
+    return json.dumps([_row(opcode) for opcode in runpy.run_path(file).get("opcodes", {}).values()]).encode()
+
+
+def _failure(error: BaseException, file: str) -> child.Failure:
+    # The outermost line is the opcode's own; the inner ones are in helpers that all opcodes share.
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
+    line = error.lineno if isinstance(error, SyntaxError) else lines[0] if lines else 0
+    return f"{type(error).__name__}: {error}", line or 0
 
 
 if __name__ == "__main__":
-    _main(sys.argv[1])
+    child.serve(_run, _failure)

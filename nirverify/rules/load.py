@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import pickle
-import signal
-import subprocess
-import sys
-import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from nirverify import child
 from nirverify.errors import InputError, Place
 from nirverify.gc_pause import collector_paused
 from nirverify.rules import limits
@@ -91,44 +87,7 @@ def _count_nodes(raw: object, counts: dict[int, int], depth: int) -> int:
 
 
 def _run_child(path: Path, source: bytes, dialect: Dialect) -> Reading:
-    place = Place(str(path))
-    request = (os.path.abspath(path), source, dict(type_sizes(dialect)), limits.FILE_SECONDS, limits.FILE_MEMORY)
-    try:
-        with tempfile.TemporaryDirectory(prefix="nirverify-") as scratch:
-            Path(scratch, "request").write_bytes(pickle.dumps(request))
-            status = _wait_for_child(scratch)
-            reply = Path(scratch, "reply").read_bytes() if status == 0 else b""
-    except OSError as error:
-        raise InputError(f"cannot run the file: {error}", place) from None
-    if not reply:
-        if sys.platform != "win32" and status == -signal.SIGALRM:
-            raise InputError(f"the file ran over the limit of {limits.FILE_SECONDS} seconds", place)
-        raise InputError(f"the file ended its process with status {status} before its rules were read", place)
-    failure, entries, sites = pickle.loads(reply)
-    if failure:
-        cause, line = failure
-        printable = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in cause[:500])
-        raise InputError(printable, Place(str(path), line))
-    return entries, sites
-
-
-def _wait_for_child(scratch: str) -> int:
-    inherited = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
-    search_path = os.pathsep.join([*map(os.path.abspath, inherited), str(Path(__file__).parents[2])])
-    with subprocess.Popen(
-        [sys.executable, "-B", "-m", "nirverify.rules.child"],
-        cwd=scratch,
-        # A fixed seed keeps the order of rules that are made from a set.
-        env={**os.environ, "PYTHONPATH": search_path, "PYTHONHASHSEED": "0"},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    ) as child:
-        try:
-            return child.wait()
-        finally:
-            child.kill()
-            if sys.platform != "win32":
-                with contextlib.suppress(ProcessLookupError, PermissionError):
-                    os.killpg(child.pid, signal.SIGKILL)
+    sizes = dict(type_sizes(dialect))
+    reply = child.run("nirverify.rules.execute", path, source, sizes, seconds=limits.FILE_SECONDS, memory=limits.FILE_MEMORY)
+    reading: Reading = pickle.loads(reply)
+    return reading

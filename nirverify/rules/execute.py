@@ -1,8 +1,10 @@
-"""Runs one rule file, in a process of its own: `python -m nirverify.rules.child`, in a scratch folder."""
+"""Executes one rule file and collects its rules. This module is the program of a child process."""
 
 from __future__ import annotations
 
+import argparse
 import gc
+import io
 import os
 import pickle
 import sys
@@ -10,28 +12,13 @@ import warnings
 from types import ModuleType
 from typing import Any
 
-from nirverify.rules import confine, standins
+from nirverify import child
+from nirverify.rules import standins
 from nirverify.rules.extras import Foreign, IgnoreExact, TestStatus, When
-from nirverify.rules.program import Program, Reading
+from nirverify.rules.program import Program
 
 
-def main() -> None:
-    """Reads the file `request`, and writes to `reply` a failure's (cause, line) or None, the entries and the sites."""
-    with open("request", "rb") as request:
-        file, source, sizes, seconds, memory = pickle.load(request)
-    confine.limit_process(seconds, memory)
-    with open("reply", "wb") as reply:
-        try:
-            _Pickler(reply).dump((None, *_run(file, source, sizes)))
-        except BaseException as error:
-            failure = _failure(error, file)
-            reply.seek(0)
-            pickle.dump((failure, [], []), reply)
-    # Neither the file's threads nor its exit handlers hold us up.
-    os._exit(0)
-
-
-def _run(file: str, source: bytes, sizes: dict[str, list[int]]) -> Reading:
+def _run(file: str, source: bytes, sizes: dict[str, list[int]]) -> bytes:
     warnings.simplefilter("ignore")
     gc.disable()
     program = Program(file, source)
@@ -39,14 +26,34 @@ def _run(file: str, source: bytes, sizes: dict[str, list[int]]) -> Reading:
     gc.enable()
 
     passes = standins.install(file, sizes)
-    confine.supply_arguments(file)
-    confine.discard_writes()
+    _supply_arguments(file)
     sys.path.insert(0, os.path.dirname(file))
     module = sys.modules["__main__"] = ModuleType("__main__")
-    return program.run(vars(module), passes)
+    reply = io.BytesIO()
+    _Pickler(reply).dump(program.run(vars(module), passes))
+    return reply.getvalue()
 
 
-def _failure(error: BaseException, file: str) -> tuple[str, int]:
+def _supply_arguments(file: str) -> None:
+    """Gives each argument that the file requires a value; by default, a path in the scratch folder."""
+    sys.argv = [file, *(f"argument{index}" for index in range(1, 5))]
+    parse = argparse.ArgumentParser.parse_known_args
+
+    def parse_known_args(parser: argparse.ArgumentParser, args: Any = None, namespace: Any = None) -> Any:
+        if args is not None:
+            return parse(parser, args, namespace)
+        words: list[str] = []
+        for action in parser._actions:
+            if action.required:
+                value = str(next(iter(action.choices or ["1" if action.type in (int, float) else action.dest])))
+                words += action.option_strings[:1]
+                words += [value] * (action.nargs if isinstance(action.nargs, int) else 1)
+        return parse(parser, words, namespace)
+
+    argparse.ArgumentParser.parse_known_args = parse_known_args  # type: ignore[assignment, method-assign]
+
+
+def _failure(error: BaseException, file: str) -> child.Failure:
     # A file may catch an error, print it and exit.
     if isinstance(error, SystemExit) and error.__context__:
         error = error.__context__
@@ -85,4 +92,4 @@ class _Pickler(pickle.Pickler):
 _PLAIN: dict[type, Any] = {tuple: tuple, list: list, int: int, float: float, str: str.__str__}
 
 if __name__ == "__main__":
-    main()
+    child.serve(_run, _failure)

@@ -1,0 +1,121 @@
+"""Runs a user's Python file in a child process, with limits on time, memory and writes.
+
+The parent calls `run` with the name of a module, which calls `serve` when it is run as a program. The limits keep
+an honest file from doing harm. They are no sandbox for a hostile one.
+"""
+
+from __future__ import annotations
+
+import builtins
+import contextlib
+import io
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+from nirverify.errors import InputError, Place
+
+Failure = tuple[str, int]
+"""A cause, and its line in the file or 0."""
+
+_MOST_CHARACTERS = 500
+
+
+def run(module: str, path: Path, *arguments: object, seconds: int, memory: int) -> bytes:
+    """Returns what the module's job makes of the file and the arguments. Any failure is an `InputError`."""
+    place = Place(str(path))
+    try:
+        with tempfile.TemporaryDirectory(prefix="nirverify-") as scratch:
+            Path(scratch, "request").write_bytes(pickle.dumps((os.path.abspath(path), arguments, seconds, memory)))
+            status = _wait_for(module, scratch)
+            reply = Path(scratch, "reply").read_bytes() if status == 0 else b""
+    except OSError as error:
+        raise InputError(f"cannot run the file: {error}", place) from None
+    if not reply:
+        if sys.platform != "win32" and status == -signal.SIGALRM:
+            raise InputError(f"the file ran over the limit of {seconds} seconds", place)
+        raise InputError(f"the file ended its process with status {status} before it was read", place)
+    result: bytes | Failure = pickle.loads(reply)
+    if isinstance(result, bytes):
+        return result
+    cause, line = result
+    printable = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in cause[:_MOST_CHARACTERS])
+    raise InputError(printable, Place(str(path), line))
+
+
+def _wait_for(module: str, scratch: str) -> int:
+    inherited = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    search_path = os.pathsep.join([*map(os.path.abspath, inherited), str(Path(__file__).parents[1])])
+    with subprocess.Popen(
+        [sys.executable, "-B", "-m", module],
+        cwd=scratch,
+        # A fixed seed keeps the order of rules that are made from a set.
+        env={**os.environ, "PYTHONPATH": search_path, "PYTHONHASHSEED": "0"},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ) as child:
+        try:
+            return child.wait()
+        finally:
+            child.kill()
+            if sys.platform != "win32":
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.killpg(child.pid, signal.SIGKILL)
+
+
+def serve(job: Callable[..., bytes], describe: Callable[[BaseException, str], Failure]) -> NoReturn:
+    """The child's side: replies with `job(file, *arguments)`, or with `describe(error, file)` if that raises."""
+    file, arguments, seconds, memory = pickle.loads(Path("request").read_bytes())
+    _limit_process(seconds, memory)
+    _discard_writes()
+    with open("reply", "wb") as reply:
+        result: bytes | Failure
+        try:
+            result = job(file, *arguments)
+        except BaseException as error:
+            result = describe(error, file)
+        pickle.dump(result, reply)
+    # Neither the file's threads nor its exit handlers hold us up.
+    os._exit(0)
+
+
+def _limit_process(seconds: int, memory: int) -> None:
+    """Sets limits that the kernel enforces, so that they hold even inside a long call into C."""
+    if sys.platform == "win32":
+        return
+    import fcntl
+    import resource
+
+    signal.alarm(seconds)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if sys.platform == "linux":
+        allowed = resource.getrlimit(resource.RLIMIT_AS)[0]
+        memory = memory if allowed == resource.RLIM_INFINITY else min(memory, allowed)
+        resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
+    # Standard input is a pipe that only the parent holds. When that closes, SIGIO ends this process.
+    lifeline = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+
+
+def _discard_writes() -> None:
+    """Whatever is written to a file outside the scratch folder, which is the current one, goes nowhere."""
+    scratch = os.getcwd() + os.sep
+    real_open = open
+
+    def open_harmlessly(file: Any, mode: str = "r", *arguments: Any, **options: Any) -> Any:
+        writes = set(mode) & set("wax+") and not isinstance(file, int)
+        if writes and not os.path.realpath(os.fsdecode(file)).startswith(scratch):
+            file, mode = os.devnull, mode.replace("x", "w")
+        return real_open(file, mode, *arguments, **options)
+
+    builtins.open = io.open = open_harmlessly
