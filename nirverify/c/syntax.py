@@ -1,4 +1,4 @@
-"""Parsing of C fragments with pycparser, which is imported on first use."""
+"""Tokenises C, and parses fragments of it with pycparser, which is imported on first use."""
 
 from __future__ import annotations
 
@@ -13,19 +13,21 @@ Node = Any  # of pycparser.c_ast
 MAX_LENGTH = 20_000
 MAX_DEPTH = 120
 
-_COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*")|/\*.*?(?:\*/|\Z)|//[^\n]*', re.DOTALL)
+_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|//[^\n]*", re.DOTALL)
+_STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*")|' + _COMMENT.pattern, re.DOTALL)
 _TYPE_NAME = re.compile(r"\b(?:(?:u?int|float|bool)\d+_t|size_t|bool|nir_const_value|nir_def|nir_shader)\b")
 _TYPE_ARGUMENT = re.compile(r"(_check_overflow\s*\()\s*(\w+)\s*,")
 _TOKEN = re.compile(r"\.?\d(?:[eEpP][-+]|[\w.])*|\w+|<<=?|>>=?|->|\+\+|--|&&|\|\||##|[-+*/%&|^<>=!]=|\S")
 
 
 def without_comments(text: str) -> str:
-    """With continued lines joined, too."""
-    return _COMMENT.sub(lambda match: match[1] or " ", re.sub(r"\\\r?\n", " ", text))
+    """Also joins continued lines."""
+    return _STRING_OR_COMMENT.sub(lambda match: match[1] or " ", re.sub(r"\\\r?\n", " ", text))
 
 
-def tokens(text: str) -> list[str]:
-    return _TOKEN.findall(without_comments(text))
+def tokens(text: str, *, knows_strings: bool = True) -> list[str]:
+    """Without `knows_strings`, a comment may start inside a string literal."""
+    return _TOKEN.findall(without_comments(text) if knows_strings else _COMMENT.sub(" ", text))
 
 
 def _depth(root: Node) -> int:

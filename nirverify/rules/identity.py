@@ -7,11 +7,12 @@ import re
 import struct
 from functools import lru_cache
 
+from nirverify.c.syntax import tokens
 from nirverify.rules.text import opcode_text, variable_suffix
 from nirverify.rules.tree import Expression, Node, Rule, Variable
 
-_C_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|//[^\n]*", re.DOTALL)
-_C_TOKEN = re.compile(r"\w+|->|<<|>>|&&|\|\||\+\+|--|[<>=!]=|\S")
+_WORD_OR_CHARACTER = re.compile(r"\w+|<<|>>|\S")
+_KEPT_WHOLE = frozenset(("->", "&&", "||", "++", "--", "<=", ">=", "==", "!="))
 _MATCHED_NAME = re.compile(r"(?<!-> )(?<!\. )\b(\w+?)(_def|_var|_cv)?\b")
 
 
@@ -20,7 +21,7 @@ def rule_id(rule: Rule) -> str:
 
 
 def canonical_text(rule: Rule) -> str:
-    """The same for two rules just where they say the same. The place, pass, test status and dialect are no part."""
+    """The text that a rule's id is a hash of. It leaves out the place, pass, test status and dialect."""
     names: dict[str, str] = {}
 
     def spell(node: Node) -> str:
@@ -47,4 +48,6 @@ def canonical_text(rule: Rule) -> str:
 
 @lru_cache(maxsize=2048)
 def _respaced(c_text: str) -> str:
-    return " ".join(_C_TOKEN.findall(_C_COMMENT.sub(" ", c_text.replace("\\\n", ""))))
+    """Stored baselines hold hashes of this spelling, so it must not change: `1.5` is `1 . 5`, and `|=` is `| =`."""
+    words = tokens(c_text.replace("\\\n", ""), knows_strings=False)
+    return " ".join(word if word in _KEPT_WHOLE else " ".join(_WORD_OR_CHARACTER.findall(word)) for word in words)
