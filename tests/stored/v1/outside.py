@@ -1,0 +1,1 @@
+rules = [(("inand", "a", "a"), ("inot", "a")), (("inand", "a", 0), 0)]
