@@ -42,8 +42,19 @@ def mesa(mesa26_prefix):
 
 
 @pytest.fixture(scope="session")
-def mesa_tree():
-    return outside("NIRVERIFY_MESA", "a Mesa checkout of May 2025")
+def mesa_26_1():
+    return outside("NIRVERIFY_MESA_26_1", "the source of Mesa 26.1.6")
+
+
+@pytest.fixture(scope="session")
+def mesa_25_0():
+    return outside("NIRVERIFY_MESA_25_0", "the source of Mesa 25.0.7")
+
+
+@pytest.fixture(scope="session", params=["mesa_25_0", "mesa_26_1"])
+def mesa_source(request):
+    """Each of the two trees in turn."""
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture(scope="session")

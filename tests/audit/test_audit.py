@@ -19,16 +19,20 @@ from nirverify.semantics.opcodes import C_FAULTS, opcodes_of
 from nirverify.terms import bv
 
 FILES = (VERSION, OPCODES, FOLDER, MATCHER, CONDITIONS, *R300_CONDITIONS)
-PLACEHOLDERS = {"e4m3fn2f", "f2e4m3fn"}
+OPCODE_COUNTS = {(25, 0): 468, (26, 1): 497}
 
 
-@pytest.fixture
-def mesa(mesa_tree, tmp_path):
+def copy_of(original, tmp_path):
     root = tmp_path / "my mesa é"
     for name in FILES:
         (root / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(mesa_tree / name, root / name)
+        shutil.copyfile(original / name, root / name)
     return root
+
+
+@pytest.fixture
+def mesa(mesa_source, tmp_path):
+    return copy_of(mesa_source, tmp_path)
 
 
 def edit(path, old, new):
@@ -42,9 +46,13 @@ def redefine(root, *lines):
         file.write("\n" + "\n".join(lines) + "\n")
 
 
+def release(root):
+    return Dialect.parse((root / VERSION).read_text())
+
+
 def departures(root):
     dialect = dialect_of_tree(root, None)
-    return {x.name: x.expression for x in dialect.tree_opcodes if not x.modelled_as and x.name not in PLACEHOLDERS}
+    return {x.name: x.expression for x in dialect.tree_opcodes if not x.modelled_as}
 
 
 def fold(dialect, name, *values, size=32):
@@ -56,25 +64,24 @@ def audit(*arguments):
     return CliRunner().invoke(main, ["audit", *map(str, arguments)], catch_exceptions=False)
 
 
-def test_an_untouched_tree_is_what_we_model_without_any_proving(mesa_tree, monkeypatch):
+def test_an_untouched_tree_is_what_we_model_without_any_proving(mesa_source, monkeypatch):
     monkeypatch.setattr("nirverify.audit.compare.compare", None)
-    dialect = dialect_of_tree(mesa_tree, None)
-    assert dialect.features == Dialect.of((25, 1)).features
-    assert {x.name for x in dialect.tree_opcodes if not x.modelled_as} <= PLACEHOLDERS
-    assert all(x.expression is None for x in dialect.tree_opcodes if not x.modelled_as)
-    assert audit(mesa_tree, "--changed").exit_code == 0
-    assert not Audit(Source.read(mesa_tree)).changed_conditions()
+    dialect = dialect_of_tree(mesa_source, None)
+    stock = release(mesa_source)
+    assert (dialect.version, dialect.features, dialect.tree_opcodes) == (stock.version, stock.features, ())
+    assert audit(mesa_source, "--changed").exit_code == 0
+    assert not Audit(Source.read(mesa_source)).changed_conditions()
 
 
-def test_the_record_follows_from_the_tree(mesa_tree, monkeypatch):
+def test_the_record_follows_from_the_tree(mesa_source, monkeypatch):
     """With a short time for each query, so a proof may fall to a test; a difference cannot hide in that."""
-    found = Audit(Source.read(mesa_tree))
+    found = Audit(Source.read(mesa_source))
     record = set(fingerprints.RECORD.read_text().splitlines())
     monkeypatch.setattr(fingerprints, "_record", dict)
     monkeypatch.setattr(Audit, "changed_helpers", lambda *_: {})
     lines = [line.split(" ", 1) for line in unrecorded(found, found.definitions, 0.3)]
     opcodes = [(kind, rest) for kind, rest in lines if kind != "condition"]
-    assert len(opcodes) >= 481
+    assert len(opcodes) >= OPCODE_COUNTS[release(mesa_source).version]
     for kind, rest in opcodes:
         assert any(f"{option} {rest}" in record for option in ([kind] if kind == "fault" else ["proved", "tested"])), (
             rest
@@ -103,7 +110,8 @@ def test_another_spelling_keeps_our_meaning(mesa):
     assert audit(mesa, "--fingerprints").output.startswith("proved isub ")
 
 
-def test_a_listed_fault_keeps_our_meaning_until_the_opcode_is_edited(mesa):
+def test_a_listed_fault_keeps_our_meaning_until_the_opcode_is_edited(mesa_25_0, tmp_path):
+    mesa = copy_of(mesa_25_0, tmp_path)
     assert fold(dialect_of_tree(mesa, None), "uadd_sat", 255, 1, size=8) == 255
     result = audit(mesa, "--opcode", "uadd_sat")
     assert (result.exit_code, result.output.split(":")[0]) == (0, "confined")
@@ -112,8 +120,13 @@ def test_a_listed_fault_keeps_our_meaning_until_the_opcode_is_edited(mesa):
     assert audit(mesa, "--opcode", "uadd_sat").exit_code == 1
 
 
-def test_a_fault_is_confined_only_if_all_other_inputs_are_proved(mesa_tree, monkeypatch):
-    found = Audit(Source.read(mesa_tree))
+def test_a_fault_that_mesa_fixed_is_no_longer_excused(mesa_26_1):
+    result = audit(mesa_26_1, "--opcode", "uadd_sat")
+    assert (result.exit_code, result.output) == (0, "Mesa 26.1, 1 opcodes: 1 proved\n")
+
+
+def test_a_fault_is_confined_only_if_all_other_inputs_are_proved(mesa_25_0, monkeypatch):
+    found = Audit(Source.read(mesa_25_0))
 
     def status(name):
         (definition,) = (x for x in found.definitions if x.name == name)
@@ -146,7 +159,7 @@ def test_changed_properties_are_taken_and_the_meaning_stays(mesa):
     )
     fsub = opcodes_of(dialect_of_tree(mesa, None))["fsub"]
     assert (fsub.commutative, fsub.controls) == (True, {"exact"})
-    assert fsub.meaning is opcodes_of(Dialect.of((25, 1)))["fsub"].meaning
+    assert fsub.meaning is opcodes_of(release(mesa))["fsub"].meaning
 
 
 def test_a_changed_helper_of_the_folder_is_noticed(mesa):
@@ -158,7 +171,11 @@ def test_a_changed_helper_of_the_folder_is_noticed(mesa):
     ("old", "new", "stale"),
     [
         ("val >= limit", "val > limit", {"is_ult_32", "is_ult_0xfffc07fc"}),
-        ("val % test != 0", "val % test > 1", {f"is_unsigned_multiple_of_{2**n}" for n in range(1, 7)}),
+        (
+            "#define MULTIPLE(test)",
+            "#define MULTIPLE(factor)",
+            {f"is_unsigned_multiple_of_{2**n}" for n in range(1, 7)},
+        ),
         ("\nis_odd(", "\nis_strange(", {"is_odd"}),
         ("list_is_singular", "list_is_empty", set()),
         ("only constant srcs", "another comment", set()),
@@ -178,11 +195,12 @@ def test_files_as_windows_saves_them_change_nothing(mesa):
 
 
 def test_a_partial_checkout(mesa):
+    year = release(mesa).version[0]
     for name in set(FILES) - {OPCODES}:
         (mesa / name).unlink()
     dialect = dialect_of_tree(mesa, None)
     assert (dialect.features, dialect.stale_conditions) == (Dialect.of(dialect.version).features, set())
-    assert dialect.version[0] == 25
+    assert dialect.version[0] == year
     assert f"missing: {CONDITIONS}" in audit(mesa, "--changed").output
 
 
@@ -192,7 +210,8 @@ def test_a_partial_checkout(mesa):
         (OPCODES, "x = 1\nx +\n", r"nir_opcodes.py:2: SyntaxError"),
         (OPCODES, "\n\n1 / 0", r"nir_opcodes.py:3: ZeroDivisionError"),
         (OPCODES, "", "defines no opcodes"),
-        (OPCODES, "while True: pass", "ran over"),
+        (OPCODES, "import os; os._exit(3)", "ended its process with status 3"),
+        (OPCODES, "while True: pass", "ran over the limit"),
         (VERSION, "banana", "VERSION: 'banana' is not a Mesa version"),
     ],
 )
@@ -215,7 +234,7 @@ def test_the_cache_follows_content_and_survives_damage(mesa, tmp_path, monkeypat
     first = dialect_of_tree(mesa, cache)
     assert (dialect_of_tree(mesa, cache), len(runs)) == (first, 1)
     (entry,) = cache.glob("*/*")
-    entry.write_bytes(entry.read_bytes().replace(b"[25,", b"[24,"))
+    entry.write_bytes(entry.read_bytes().replace(b"[%d," % first.version[0], b"[24,"))
     assert (dialect_of_tree(mesa, cache), len(runs)) == (first, 2)
     assert dialect_of_tree(mesa, mesa / VERSION) == first
     edit(mesa / CONDITIONS, "val >= limit", "val > limit")
@@ -224,7 +243,7 @@ def test_the_cache_follows_content_and_survives_damage(mesa, tmp_path, monkeypat
 
 
 @pytest.mark.parametrize(
-    ("commit", "release", "lacking", "taken"),
+    ("commit", "version", "lacking", "taken"),
     [
         (
             "dba0989ac12",
@@ -239,14 +258,14 @@ def test_the_cache_follows_content_and_survives_damage(mesa, tmp_path, monkeypat
         ("8fff01e9d0c", (24, 2), {Feature.NODE_MARKS, Feature.ORDERED_ZEROS, Feature.HALF_UNPACK_FLUSHES}, {"shfr"}),
     ],
 )
-def test_trees_from_the_history(mesa_git, tmp_path, commit, release, lacking, taken):
+def test_trees_from_the_history(mesa_git, tmp_path, commit, version, lacking, taken):
     for name in set(FILES) - set(R300_CONDITIONS):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_bytes(
             subprocess.check_output(["git", "--git-dir", mesa_git, "show", f"{commit}:{name}"])
         )
     found = Audit(Source.read(tmp_path))
-    assert (found.era.version, found.era.features) == (release, Dialect.of(release).features - lacking)
+    assert (found.era.version, found.era.features) == (version, Dialect.of(version).features - lacking)
     findings = [found.examine(definition, 5, trust_record=True) for definition in found.definitions]
     assert {x.definition.name for x in findings if x.status in (Status.DIFFERS, Status.NEW, Status.UNREAD)} == taken
-    assert found.changed_conditions() == (["is_16_bits"] if release == (24, 2) else [])
+    assert found.changed_conditions() == (["is_16_bits"] if version == (24, 2) else [])

@@ -1,4 +1,4 @@
-"""Real trees from Mesa's history: the core file of each era loads, and Mesa's own fixes remove our findings."""
+"""Real Mesa trees: each release's core file loads in its dialect, and Mesa's own fixes remove our findings."""
 
 import json
 import subprocess
@@ -71,13 +71,23 @@ def test_the_tree_before_a_fix_has_the_finding_and_the_tree_after_has_not(shared
 
 
 @pytest.mark.parametrize("release", BRANCH_POINTS)
-def test_a_sample_of_each_eras_core_file_is_decided_in_its_own_dialect(rules_at, release):
+def test_a_sample_of_each_older_core_file_is_decided_in_its_own_dialect(rules_at, release):
     rules = rules_at(BRANCH_POINTS[release])
     assert {str(rule.dialect) for rule in rules} == {release}
     results = judged(rules[::40])
     reasons = [result.judgement.reason for result in results if result.verdict is Verdict.UNKNOWN]
     assert [reason for reason in reasons if "no model of the opcode fdd" not in reason] == []  # derivatives have none
     assert sum(result.verdict.passes for result in results) > 0.75 * len(results) > 15
+
+
+def test_a_sample_of_a_released_core_file_has_a_model_in_its_own_dialect(mesa_source):
+    rules = load([mesa_source / CORE])
+    assert {str(rule.dialect) for rule in rules} == {(mesa_source / VERSION).read_text()[:4]}
+    results = judged(rules[::40])
+    assert len(results) > 60
+    assert [x.rule.place for x in results if x.judgement.internal_error] == []
+    unknown = [x for x in results if x.verdict is Verdict.UNKNOWN and not x.judgement.out_of_budget]
+    assert [(x.rule.place, x.judgement.reason) for x in unknown] == []
 
 
 @pytest.mark.parametrize(

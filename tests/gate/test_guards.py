@@ -80,7 +80,7 @@ def test_a_condition_that_the_tree_lacks_is_not_used():
     assert "'a(is_finite)'" in guard(BELOW_ZERO.format("a"), dialect)
 
 
-def test_the_vocabulary_is_mesas(mesa_tree, mesa26_prefix):
+def test_every_suggested_condition_exists_in_mesa(mesa_25_0, mesa_26_1, mesa26_prefix):
     def words(version):
         dialect = Dialect.parse(version)
         names = [*candidates.for_float_root(dialect), *candidates.for_opcode(dialect, "iadd")]
@@ -88,8 +88,9 @@ def test_the_vocabulary_is_mesas(mesa_tree, mesa26_prefix):
 
     from nirverify.audit.tree import dialect_of_tree
 
-    assert len(words("25.2")) > 30
-    assert words("25.2").isdisjoint(dialect_of_tree(mesa_tree, None).stale_conditions)
+    for version, root in ("25.0", mesa_25_0), ("26.1", mesa_26_1):
+        assert len(words(version)) > 30
+        assert words(version) & dialect_of_tree(root, None).stale_conditions == set()
     symbols = set(re.findall(rb"\0(\w+)", (mesa26_prefix / "lib/libvulkan_lvp.so").read_bytes()[-4_000_000:]))
     assert {name for name in words("26.2") if name.encode() not in symbols} == set()
 

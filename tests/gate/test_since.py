@@ -93,7 +93,7 @@ def test_an_edited_finding_fails_only_if_it_got_worse(project, old, new, status)
     assert (result.status, result.rules[0]["accepted"]) == (status, None if status else "no worse than at HEAD")
 
 
-def test_another_era_is_another_meaning(project):
+def test_another_dialect_is_another_meaning(project):
     rules = (
         WRONG,
         "(('iand', ('fneu', 'a@32', 0.0), ('flt', 'a(is_a_number)', 1.0)),"
@@ -107,12 +107,12 @@ def test_another_era_is_another_meaning(project):
     assert len(result.failing) == 1
 
 
-def test_an_opcode_that_changed_its_meaning(project, mesa_tree):
+def test_an_opcode_that_changed_its_meaning(project, mesa_source):
     from nirverify.audit.source import OPCODES, Source
 
-    for name in Source.read(mesa_tree).texts:
+    for name in Source.read(mesa_source).texts:
         (project.root / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(mesa_tree / name, project.root / name)
+        shutil.copyfile(mesa_source / name, project.root / name)
     rule = "(('ixor', 'a', 'a'), 0)"
     (project.root / "rules.py").write_text(f"rules = [{rule}, {WRONG}]")
     project.commit()

@@ -49,8 +49,8 @@ def arithmetic(shader):
 
 
 def test_the_rules_shrink_real_shaders_and_come_to_rest(bundled, shared):
-    by_era = sorted(bundled, key=lambda rule: rule.dialect.version)
-    passes = [RuleSet(list(rules)) for _, rules in groupby(by_era, lambda rule: rule.dialect)]
+    by_dialect = sorted(bundled, key=lambda rule: rule.dialect.version)
+    passes = [RuleSet(list(rules)) for _, rules in groupby(by_dialect, lambda rule: rule.dialect)]
     fired, saved = Counter(), 0
     for file in sorted((shared / "nir-corpus" / "pairs").glob("*.pre.nir")):
         for shader in read_dump(file.read_text()).shaders:

@@ -120,11 +120,11 @@ def test_impossible_shapes():
 
 
 @pytest.fixture(scope="module")
-def generator(mesa_tree):
+def generator(mesa_source):
     """Mesa's own nir_algebraic."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sys, "dont_write_bytecode", True)
-        patch.syspath_prepend(mesa_tree / "src/compiler/nir")
+        patch.syspath_prepend(mesa_source / "src/compiler/nir")
         module = importlib.import_module("nir_algebraic")
     del sys.modules["nir_algebraic"], sys.modules["nir_opcodes"]
     return module
@@ -146,12 +146,18 @@ def our_classes(rule):
     return [f"{rule.fixed_sizes[each]} bits" if rule.fixed_sizes[each] else found.index(each) for each in found]
 
 
-def test_inference_agrees_with_mesa_on_its_rules(generator, mesa_tree):
-    rules = load_rules([mesa_tree], lambda *_: MAY_2025)
-    assert (len(rules), len({rule.place.file for rule in rules})) == (3683, 17)
-    assert len({(rule.place.file, rule.pass_name) for rule in rules}) == 47
+@pytest.fixture(scope="module")
+def dialect(mesa_source):
+    return Dialect.parse((mesa_source / "VERSION").read_text())
+
+
+def test_inference_agrees_with_mesa_on_its_rules(generator, mesa_source, dialect):
+    rules = load_rules([mesa_source], lambda *_: dialect)
+    passes = {(rule.place.file, rule.pass_name) for rule in rules}
+    counts = {"25.0": (3504, 17, 45), "26.1": (4160, 23, 58)}
+    assert (len(rules), len({file for file, _ in passes}), len(passes)) == counts[str(dialect)]
     for rule in rules:
-        raw = eval(rule_text(rule), {"ignore_exact": generator.ignore_exact})
+        raw = eval(rule_text(rule), dict(vars(generator)))
         assert our_classes(rule) == mesa_classes(generator, raw), rule.place
 
 
@@ -167,11 +173,11 @@ TREES = st.recursive(st.sampled_from(["a", "a", "b", "a@32", "b@16", 0, math.pi,
 
 @settings(max_examples=600)
 @given(expressions(TREES), TREES)
-def test_inference_accepts_what_mesa_accepts(generator, search, replace):
+def test_inference_accepts_what_mesa_accepts(generator, dialect, search, replace):
     try:
         expected = mesa_classes(generator, (search, replace))
     except AssertionError:
         with pytest.raises(InputError):
-            parse_rule((search, replace), MAY_2025)
+            parse_rule((search, replace), dialect)
     else:
-        assert our_classes(parse_rule((search, replace), MAY_2025)) == expected
+        assert our_classes(parse_rule((search, replace), dialect)) == expected

@@ -1,4 +1,4 @@
-"""Looks for an input on which Mesa's folder tells a rule's sides apart. Run it where Mesa is loaded."""
+"""Looks for an input on which Mesa's folder gives a rule's sides different values. Run it where Mesa is loaded."""
 
 import re
 import zlib
