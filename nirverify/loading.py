@@ -11,7 +11,7 @@ from nirverify.semantics.dialect import Dialect
 
 
 def choose_dialect(version: str | None, tree: Path | None, cache_dir: Path | None) -> Dialect:
-    """A tree's own, else that of the version, else the newest."""
+    """The tree's dialect if there is a tree, else that of the version, else the newest."""
     if tree is not None:
         from nirverify.audit.tree import dialect_of_tree
 
@@ -24,7 +24,7 @@ def load(
 ) -> list[Rule]:
     """The rules of files and directories; the bundled ones where there is no path.
 
-    The era is the first of: `mesa`, the file's own declaration, `dialect`, the tree around the file, the newest.
+    The dialect is the first of: `mesa`, the file's own declaration, `dialect`, the tree around the file, the newest.
     """
     from nirverify.rules.discovery import bundled_files, find_tree
     from nirverify.rules.load import load_rules

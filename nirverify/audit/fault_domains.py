@@ -14,7 +14,7 @@ from nirverify.terms import Term, bv, fp, logic
 
 
 class Use(NamedTuple):
-    """An opcode on symbolic sources."""
+    """An opcode applied to symbolic sources, at one size and rounding mode."""
 
     name: str
     size: int
@@ -24,6 +24,8 @@ class Use(NamedTuple):
 
 
 class Reach(NamedTuple):
+    """The inputs on which an opcode's C is known to be wrong."""
+
     description: str
     holds: Callable[[Use], Term]
 
@@ -66,4 +68,4 @@ _REACHES = {
     "pack_2x16_to_unorm_2x8_v3d": Reach("on NaN", lambda use: _any_nan(words.split(use.sources[0][0], 16))),
     "extr_agx": Reach("at a count of 32 or more", lambda use: bv.ule(32, use.sources[3][0])),
 }
-REACHES = {name: reach for names, reach in _REACHES.items() for name in names.split()}
+REACHES = {name: domain for names, domain in _REACHES.items() for name in names.split()}

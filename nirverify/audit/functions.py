@@ -58,7 +58,7 @@ def _expanded(words: list[str], macros: Mapping[str, CFunction]) -> Iterator[str
 
 
 def functions(text: str) -> dict[str, CFunction]:
-    """A macro without arguments counts as a function, and two definitions of one name as one that has both bodies."""
+    """By name. A macro without arguments counts as a function. Two definitions of a name get both bodies, joined."""
     text = without_comments(text)
     macros, found = {}, {}
     for name, parameters, body in (match.groups() for match in _DEFINE.finditer(text)):

@@ -1,4 +1,4 @@
-"""Sees through the wider formats that Mesa's folder computes in, so that terms stay in the instruction's own."""
+"""Mesa's constant folder computes in wider float formats. This narrows such terms back to the instruction's size."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _ROUNDING = ("fp.add", "fp.mul", "fp.fma")
 
 @lru_cache(maxsize=1 << 12)
 def narrowed(x: Term, sort: Sort) -> Term | None:
-    """The same value in a format no wider than its own, where its making shows that it fits."""
+    """The same value in the given narrower or equal format, if the term's structure shows that it fits."""
     if x.sort == sort or x.sort.kind != "fp":
         return x
     if x.is_const:

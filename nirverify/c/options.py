@@ -20,7 +20,7 @@ def _is_test(term: Term) -> bool:
     return term.sort == BOOL and any(arg.sort != BOOL for arg in term.args)
 
 
-def _subject(test: Term) -> tuple[Term, Term | None] | None:
+def _tested_option(test: Term) -> tuple[Term, Term | None] | None:
     """The option that is compared with a constant, and its mask."""
     unknown = [arg for arg in test.args if not arg.is_const]
     if len(unknown) != 1 or unknown[0].sort.kind != "bv":
@@ -31,7 +31,7 @@ def _subject(test: Term) -> tuple[Term, Term | None] | None:
     return (x, None) if x.op == "var" else None
 
 
-def _telling_values(option: Term, tests: dict[Term, Term | None]) -> list[Term] | None:
+def _representative_values(option: Term, tests: dict[Term, Term | None]) -> list[Term] | None:
     """Values of the option that give every outcome that its tests can have together."""
     plain = [test for test, mask in tests.items() if mask is None]
     mask = reduce(or_, (mask.value for mask in tests.values() if mask is not None), 0)
@@ -48,17 +48,17 @@ def _telling_values(option: Term, tests: dict[Term, Term | None]) -> list[Term] 
 
 
 def _domains(formula: Term) -> tuple[Term, dict[Term, list[Term]]]:
-    """The formula with the tests beyond us made variables, and the values to try for each option."""
+    """The formula with a fresh boolean for each test that we cannot read, and the values to try for each option."""
     tests: dict[Term, dict[Term, Term | None]] = defaultdict(dict)
     opaque = []
     for test in filter(_is_test, core.walk(formula)):
-        if subject := _subject(test):
+        if subject := _tested_option(test):
             tests[subject[0]][test] = subject[1]
         else:
             opaque.append(test)
     domains = {}
     for option, its_tests in tests.items():
-        if values := _telling_values(option, its_tests):
+        if values := _representative_values(option, its_tests):
             domains[option] = values
         else:
             opaque += its_tests

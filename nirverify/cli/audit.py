@@ -55,8 +55,8 @@ def command(mesa: Path, names: tuple[str, ...], changed: bool, timeout: float, f
     for definition in definitions:
         finding = audit.examine(definition, timeout, trust_record=changed)
         counts[finding.status] += 1
-        is_old_news = finding.definition.modelled_as or finding.status == Status.PLACEHOLDER
-        if finding.status != Status.PROVED and not (changed and is_old_news):
+        is_known = finding.definition.modelled_as or finding.status == Status.PLACEHOLDER
+        if finding.status != Status.PROVED and not (changed and is_known):
             for line in _describe(finding):
                 click.echo(ascii(line)[1:-1].replace("\\'", "'"))
     stale = [] if names else audit.changed_conditions()

@@ -13,7 +13,7 @@ from nirverify.checker.batch import Settings
 from nirverify.cli.options import FILE, era_options, prover_options
 from nirverify.cli.output import Reports, finish, output_options
 from nirverify.errors import InputError
-from nirverify.gate.baseline import spelled
+from nirverify.gate.baseline import entry_line
 from nirverify.gate.config import NAME, find_config, read_config
 from nirverify.gate.run import Gate, Request
 from nirverify.gate.selection import Part, Selection, Target, digest
@@ -57,7 +57,7 @@ def _fix(gate: Gate) -> Gate:
 def _update_baseline(gate: Gate, path: Path, reason: str | None) -> None:
     added, removed, kept = gate.update_baseline(path, reason)
     for key, entry in removed.items():
-        _tell(f"{path}: removed {spelled(key, entry)}")
+        _tell(f"{path}: removed {entry_line(key, entry)}")
     _tell(f"{path}: {len(added):,} added, {len(removed):,} removed, {kept:,} kept")
 
 

@@ -18,7 +18,7 @@ Reports = Sequence[tuple[str, Path]]
 
 
 def output_options(command: Command) -> Command:
-    """Passes `form` and `reports`."""
+    """Adds `--format` and `--report`, which the command receives as `form` and `reports`."""
     command = click.option(
         "--report",
         "reports",

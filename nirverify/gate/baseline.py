@@ -77,7 +77,7 @@ class Baseline:
 
     def text(self) -> str:
         lines = [_HEADER, *self.preamble, ""]
-        for line, comments in sorted((spelled(key, entry), entry.comments) for key, entry in self.entries.items()):
+        for line, comments in sorted((entry_line(key, entry), entry.comments) for key, entry in self.entries.items()):
             lines += [*comments, line]
         return self.newline.join([*lines, *self.closing, ""])
 
@@ -85,7 +85,7 @@ class Baseline:
         replace_atomically(self.path, self.text().encode(errors=_KEEP_BYTES))
 
 
-def spelled(key: Key, entry: Entry) -> str:
+def entry_line(key: Key, entry: Entry) -> str:
     fields = " ".join(quote(part, safe="/:+@,=", errors=_KEEP_BYTES) for part in key)
     reason = re.sub(r"[\r\n]+", " ", entry.reason).strip()
     return f"{fields}  # {reason}" if reason else fields

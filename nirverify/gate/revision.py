@@ -12,7 +12,7 @@ from nirverify.audit import source
 from nirverify.errors import InputError, Place
 from nirverify.rules.limits import FILE_BYTES
 
-_OF_THE_ERA = (source.VERSION, source.MATCHER, source.CONDITIONS, *source.R300_CONDITIONS)
+_DIALECT_FILES = (source.VERSION, source.MATCHER, source.CONDITIONS, *source.R300_CONDITIONS)
 _DATA = (".csv", ".json", ".toml", ".txt", ".yaml", ".yml")
 # A hook inherits these for the directory that it starts in, and they would misplace the top of the tree.
 _HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
@@ -38,7 +38,7 @@ def _git(folder: Path, *arguments: str, request: bytes = b"") -> bytes:
 
 
 def _word(folder: Path, *arguments: str) -> str:
-    """Nothing where git fails."""
+    """Git's one-line answer, or nothing if it fails."""
     try:
         return os.fsdecode(_git(folder, *arguments)).strip()
     except _GitError:
@@ -72,12 +72,12 @@ class Revision:
         raise InputError(cause + _SHALLOW * is_shallow, Place(str(top)))
 
     def unpack(self, destination: Path, rule_files: set[PurePosixPath]) -> list[PurePosixPath]:
-        """Writes and lists what rule files may need: all Python, data beside them, and what tells Mesa's era."""
+        """Writes and lists what rule files may need: all Python, data beside them, and what decides the dialect."""
         if self.commit is None:
             return []
         folders = {str(file.parent) for file in rule_files if file.parent.parts} | {""}
         named = set(map(str, rule_files))
-        endings = (".py", *[f"/{name}" for name in _OF_THE_ERA])
+        endings = (".py", *[f"/{name}" for name in _DIALECT_FILES])
         blobs = {}
         for row in filter(None, _git(self.top, "ls-tree", "-r", "-z", self.commit).split(b"\0")):
             head, _, name = os.fsdecode(row).partition("\t")

@@ -37,7 +37,11 @@ class Request:
 
 
 class Gate:
-    """The constructor loads and judges. `loaded`, `selected`, `due` and `judged` are ever fewer rules."""
+    """The constructor loads and judges the rules.
+
+    Each list is a part of the one before: `loaded`, `selected` by the options, `due` under `--since`, and `judged`
+    in this shard.
+    """
 
     def __init__(self, request: Request, progress: Progress = lambda total: nullcontext(lambda result: None)) -> None:
         self.request, settings = request, request.settings
@@ -60,7 +64,7 @@ class Gate:
         return Baseline.read(path) if path and (path.exists() or not self.request.creates_baseline) else None
 
     def _warnings(self) -> list[Remark]:
-        """Those about a judged rule, and those that a changed one brings on an older one."""
+        """The warnings about judged rules, and those that a changed rule causes on an unchanged one."""
         from nirverify import lint
 
         self._warning_kinds = lint.KINDS
@@ -93,20 +97,20 @@ class Gate:
     def _scope(self) -> suppression.Scope:
         request, removed = self.request, set(map(rule_id, self._removed))
 
-        def answers_for(identifier: str) -> bool:
+        def covers(identifier: str) -> bool:
             in_shard = not request.shard or request.shard.holds(identifier)
             return request.selection.is_whole and in_shard and (request.since is None or identifier in removed)
 
-        return suppression.Scope(self.loaded, request.selection.paths, answers_for, self._warning_kinds)
+        return suppression.Scope(self.loaded, request.selection.paths, covers, self._warning_kinds)
 
     def update_baseline(self, path: Path, reason: str | None) -> suppression.Update:
         return suppression.update(path, self._scope(), self._run, reason)
 
     def outcome(self) -> Run:
-        """With every excuse applied, and advice for the findings that are left."""
+        """The run after the baseline and `--since` have accepted findings, with repairs suggested for the rest."""
         run, request = self._run, self.request
         if baseline := self._read_baseline():
-            run = suppression.Ledger(baseline, self._scope(), run).applied()
+            run = suppression.Suppressions(baseline, self._scope(), run).applied()
         results = list(run.results)
         if self._removed and (findings := [result for result in results if result.fails]):
             from nirverify.gate.inherited import inherited

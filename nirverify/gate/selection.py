@@ -57,7 +57,7 @@ class Part(NamedTuple):
 
 
 def digest(rules: Sequence[Rule]) -> str:
-    """Leaves out the paths, since jobs check a tree out in different places."""
+    """A hash of the rule list. It leaves out paths, since jobs check a tree out in different places."""
     listed = [(rule_id(rule), rule.place.line, str(rule.dialect)) for rule in rules]
     return hashlib.sha256(repr(listed).encode()).hexdigest()
 
@@ -79,7 +79,7 @@ class Selection:
         return not (self.passes or self.opcodes or any(target.first for target in self.targets))
 
     def apply(self, rules: Sequence[Rule]) -> list[Rule]:
-        """A selection that picks nothing is a mistake, never a pass."""
+        """The selected rules. Selecting none is an error, so that a typo cannot pass the gate."""
         chosen = set(rules)
         if any(target.first for target in self.targets):
             chosen = {rule for target in self.targets for rule in _at(target, rules)}
@@ -117,11 +117,11 @@ def _at(target: Target, rules: Sequence[Rule]) -> list[Rule]:
         return inside
     lines = range(target.first, target.last + 1)
 
-    def reaches(rule: Rule) -> bool:
+    def overlaps(rule: Rule) -> bool:
         written = (x for side in (rule.search, rule.replace) for x in nodes(side) if not isinstance(x, Constant))
         return any(x.span and x.span.line in lines for x in written)
 
-    if found := [rule for rule in inside if rule.place.line in lines] or list(filter(reaches, inside)):
+    if found := [rule for rule in inside if rule.place.line in lines] or list(filter(overlaps, inside)):
         return found
     nearest = min((rule.place.line for rule in inside), key=lambda line: abs(line - target.first))
     raise InputError(

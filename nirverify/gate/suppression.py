@@ -1,4 +1,4 @@
-"""Holds a baseline against a run: what it excuses, which entries are stale, and what an update changes."""
+"""Applies a baseline to a run: which findings it accepts, which entries are stale, and what an update changes."""
 
 from __future__ import annotations
 
@@ -23,11 +23,11 @@ _UNREVIEWED = "not reviewed: "
 
 @dataclass(frozen=True)
 class Scope:
-    """What a run knows. An entry about anything else is left alone."""
+    """What a run covered. Entries outside it are never called stale or removed."""
 
     rules: Sequence[Rule]  # all that were loaded, judged or not
     paths: Sequence[Path]
-    answers_for: Callable[[str], bool]  # whether the run is to notice that the rule of this id is gone
+    covers: Callable[[str], bool]  # whether the run is to notice that the rule of this id is gone
     warning_kinds: Collection[str] = ()  # the kinds of remark that were looked for
 
 
@@ -37,7 +37,9 @@ class Update(NamedTuple):
     kept: int
 
 
-class Ledger:
+class Suppressions:
+    """A baseline's entries, matched with the findings of one run."""
+
     def __init__(self, baseline: Baseline, scope: Scope, run: Run) -> None:
         self.baseline, self._scope, self._run = baseline, scope, run
         self._roots: set[Path] = set()
@@ -48,15 +50,15 @@ class Ledger:
         self._loaded = set(self._names.values())
         self._judged = {self._key(result)[:2]: result for result in run.results}
         everything: list[Result | Remark] = [*run.results, *run.remarks]
-        self._findings = {self._key(finding): finding for finding in everything if _counts(finding)}
-        self._excuses: dict[Key, Key] = {}
+        self._findings = {self._key(finding): finding for finding in everything if _is_suppressible(finding)}
+        self._entry_for: dict[Key, Key] = {}
         for key in baseline.entries:
-            for file in self._homes(key):
+            for file in self._files_for(key):
                 if file == key.file or key._replace(file=file) not in baseline.entries:
-                    self._excuses[key._replace(file=file)] = key
+                    self._entry_for[key._replace(file=file)] = key
 
     def _name(self, file: str) -> str:
-        """From the top of its Mesa tree, or else from the baseline, so that it is the same in every checkout."""
+        """The path from the top of its Mesa tree, or else from the baseline, which is the same in every checkout."""
         if file not in self._names:
             root = find_tree(Path(file)) or self.baseline.path.resolve().parent
             self._roots.add(root)
@@ -72,7 +74,7 @@ class Ledger:
     def _is_missing(self, name: str) -> bool:
         return not any(os.path.exists(root / name) for root in self._roots)
 
-    def _homes(self, key: Key) -> set[str]:
+    def _files_for(self, key: Key) -> set[str]:
         """The files in which an entry applies. It follows a rule that has left its file, but no copy of it."""
         files = self._files_of.get(key.id, set())
         if files and key.file not in files and (key.file in self._loaded or self._is_missing(key.file)):
@@ -80,7 +82,7 @@ class Ledger:
         return {key.file}
 
     def _was_searched(self, name: str) -> bool:
-        """A missing folder says nothing, since the checkout may be sparse."""
+        """Whether the run loaded the file or saw that it is gone. A missing folder may be a sparse checkout."""
         folders = [path.resolve() for path in self._scope.paths if path.is_dir()]
         places = [Path(os.path.normpath(root / name)) for root in self._roots]
         return name in self._loaded or (
@@ -88,36 +90,36 @@ class Ledger:
             and any(os.path.isdir(x.parent) and x.is_relative_to(folder) for x in places for folder in folders)
         )
 
-    def _staleness(self, key: Key) -> str | None:
-        homes = sorted(self._homes(key))
+    def _why_stale(self, key: Key) -> str | None:
+        files = sorted(self._files_for(key))
         is_warning = key.finding.startswith(WARNING)
-        if any(key._replace(file=file) in self._findings for file in homes):
+        if any(key._replace(file=file) in self._findings for file in files):
             return None
         if is_warning and key.finding.removeprefix(WARNING) not in self._scope.warning_kinds:
             return None
-        if self._files_of.get(key.id, set()).isdisjoint(homes):
-            gone = self._was_searched(key.file) and self._scope.answers_for(key.id)
+        if self._files_of.get(key.id, set()).isdisjoint(files):
+            gone = self._was_searched(key.file) and self._scope.covers(key.id)
             return "its rule was changed or removed" if gone else None
-        result = self._judged.get((homes[0], key.id))
-        if result is None or (not is_warning and _is_open(result)):
+        result = self._judged.get((files[0], key.id))
+        if result is None or (not is_warning and _is_inconclusive(result)):
             return None
         now = "no longer gets this warning" if is_warning else f"is now {result.verdict.value}"
         return f"its rule, at {result.rule.place}, {now}"
 
     def _reason(self, finding: Result | Remark) -> str | None:
-        key = self._excuses.get(self._key(finding)) if _counts(finding) else None
+        key = self._entry_for.get(self._key(finding)) if _is_suppressible(finding) else None
         if key is None:
             return finding.accepted
         return self.baseline.entries[key].reason or "in the baseline"
 
     def applied(self) -> Run:
-        """With its findings excused, and a remark on each stale entry."""
+        """The run with its listed findings accepted, and a remark on each stale entry."""
         stale = [
             Remark(
                 "stale", f"{key.id} {key.finding}: {why}; --update-baseline removes it", str(self.baseline.path), line
             )
             for key, (_, _, line) in self.baseline.entries.items()
-            if (why := self._staleness(key))
+            if (why := self._why_stale(key))
         ]
         results = [replace(result, accepted=self._reason(result)) for result in self._run.results]
         remarks = [replace(remark, accepted=self._reason(remark)) for remark in self._run.remarks]
@@ -125,15 +127,15 @@ class Ledger:
 
     def updated(self, reason: str | None) -> dict[Key, Entry]:
         before = self.baseline.entries
-        moved = {old for new, old in self._excuses.items() if new != old and new in self._findings}
-        dropped = {key for key in before if self._staleness(key) or (key in moved and self._was_searched(key.file))}
+        moved = {old for new, old in self._entry_for.items() if new != old and new in self._findings}
+        dropped = {key for key in before if self._why_stale(key) or (key in moved and self._was_searched(key.file))}
         entries = {key: entry for key, entry in before.items() if key not in dropped}
         # A reason outlasts a change of verdict, or of file.
         earlier = {(key.id, key.finding.startswith(WARNING)): before[key] for key in sorted(dropped)}
         for key, finding in self._findings.items():
             old = (
-                before[self._excuses[key]]
-                if key in self._excuses
+                before[self._entry_for[key]]
+                if key in self._entry_for
                 else earlier.get((key.id, isinstance(finding, Remark)))
             )
             is_tagged = isinstance(finding, Result) and finding.rule.test_status == "XFAIL"
@@ -148,7 +150,7 @@ def update(path: Path, scope: Scope, run: Run, reason: str | None) -> Update:
     """Reads the file anew and under a lock, so that shards may update it side by side."""
     with _locked(path.resolve().parent):
         baseline = Baseline.read(path) if path.exists() else Baseline(path)
-        before, baseline.entries = baseline.entries, Ledger(baseline, scope, run).updated(reason)
+        before, baseline.entries = baseline.entries, Suppressions(baseline, scope, run).updated(reason)
         baseline.write()
     added = {key: entry for key, entry in baseline.entries.items() if key not in before}
     removed = {key: entry for key, entry in before.items() if key not in baseline.entries}
@@ -168,19 +170,19 @@ def _locked(folder: Path) -> Iterator[None]:
             os.close(descriptor)
 
 
-def _counts(finding: Result | Remark) -> bool:
+def _is_suppressible(finding: Result | Remark) -> bool:
     """Whether it is something that an entry could excuse."""
     return isinstance(finding, Remark) or not (finding.verdict.passes or finding.judgement.internal_error)
 
 
-def _is_open(result: Result) -> bool:
+def _is_inconclusive(result: Result) -> bool:
     """Whether a run with more time, or without a fault of ours, may find otherwise."""
     judgement = result.judgement
     return judgement.internal_error or (judgement.out_of_budget and result.verdict in (Verdict.UNKNOWN, Verdict.WRONG))
 
 
 def _describe(finding: Result | Remark) -> str:
-    """Enough to tell entries apart, until somebody writes down why the finding is accepted."""
+    """A default reason, which tells entries apart until somebody writes down the real one."""
     if isinstance(finding, Remark):
         return finding.kind
     judgement = finding.judgement

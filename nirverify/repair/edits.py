@@ -23,7 +23,7 @@ class NotEditable(Exception):
 
 
 class Edit(NamedTuple):
-    """Of an opcode's or a variable's string. An attribute is a prefix, a size such as `@32`, or a listed word."""
+    """A change to an opcode's or a variable's string. An attribute is a prefix, a size like `@32` or a listed word."""
 
     added: frozenset[str] = frozenset()
     dropped: frozenset[str] = frozenset()
@@ -68,7 +68,7 @@ def union(parts: Iterable[Edits]) -> Edits:
 
 
 def _rewritten(text: str, edit: Edit) -> str:
-    """Works on a template too, such as `{}@{}(is_used_once)`."""
+    """Applies an edit to a string, which may be a template such as `{}@{}(is_used_once)`."""
     parts = _PARTS.fullmatch(text)
     assert parts is not None
     prefix = "".join(x for x in _PREFIXES if x in edit.added or (x in parts["prefix"] and x not in edit.dropped))

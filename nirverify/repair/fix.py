@@ -22,7 +22,7 @@ _MOST_ALTERNATIVES = 3
 
 
 class FixResult(NamedTuple):
-    """Of the rules of one line."""
+    """What became of the rules of one line."""
 
     place: Place
     fixed: tuple[Rule, ...] = ()  # as they are now
@@ -106,7 +106,7 @@ class _File:
         return InputError("the file changed while it was checked, so it was not edited", Place(str(self.path)))
 
     def _propose(self, line: _Line, repairs: Mapping[Rule, Rule]) -> None:
-        """Where the rules of a line want different edits: each alone, and then all together."""
+        """Lists the edits to try. If the rules of a line need different ones, each comes alone and then their union."""
         try:
             distinct = {frozenset(x.items()): x for x in (edits_between(rule, repairs[rule]) for rule in line.targets)}
             wanted = list(distinct.values())
@@ -117,7 +117,7 @@ class _File:
             line.alternatives = wanted[:_MOST_ALTERNATIVES] + [union(wanted)] * (len(wanted) > 1)
 
     def _load(self, content: bytes) -> list[Rule]:
-        """The copy lies beside the file, where its imports are."""
+        """Loads the content from a copy beside the file, so that its imports are found."""
         real = self.path.resolve()
         copy = self.path.with_name(f".{real.name}.{os.getpid()}.trial")
         try:
@@ -137,18 +137,19 @@ class _File:
             edited = self._load(self.source.edited(union(line.alternatives[0] for line in lines)))
         except InputError as error:
             return f"the file would no longer load: {error.cause.splitlines()[0]}"
-        reached = {index for line in lines for index in self._reach(line)}
+        affected = {index for line in lines for index in self._affected(line)}
         if len(edited) != len(self.rules) or any(
-            _skeleton(old) != _skeleton(new) if index in reached else rule_text(old) != rule_text(new)
+            _skeleton(old) != _skeleton(new) if index in affected else rule_text(old) != rule_text(new)
             for index, (old, new) in enumerate(zip(self.rules, edited, strict=True))
         ):
             return "the edit would change more than marks and guards of a search"
         return edited
 
-    def _reach(self, line: _Line) -> list[int]:
+    def _affected(self, line: _Line) -> list[int]:
+        """The indices of the rules that share the text that this line's edit changes."""
         return sorted({index for span in line.alternatives[0] for index in self.users[span]})
 
-    def _blame(self, lines: list[_Line], obstacle: str) -> None:
+    def _bisect(self, lines: list[_Line], obstacle: str) -> None:
         """Rejects the first line with which the file breaks."""
         good, bad = 0, len(lines)
         while bad - good > 1:
@@ -163,15 +164,15 @@ class _File:
         """The edited rules, or None after rejecting some line's alternative."""
         edited = self._edited(lines)
         if isinstance(edited, str):
-            self._blame(lines, edited)
+            self._bisect(lines, edited)
             return None
-        reach = {line: self._reach(line) for line in lines}
-        indices = sorted({index for indices in reach.values() for index in indices})
+        affected = {line: self._affected(line) for line in lines}
+        indices = sorted({index for indices in affected.values() for index in indices})
         results = dict(zip(indices, judge_rules([edited[index] for index in indices], self.settings), strict=True))
         number = {rule: index for index, rule in enumerate(self.rules)}
         sound = True
         for line in lines:
-            failing = [results[index] for index in reach[line] if not results[index].verdict.passes]
+            failing = [results[index] for index in affected[line] if not results[index].verdict.passes]
             unchanged = any(rule_text(rule) == rule_text(edited[number[rule]]) for rule in line.targets)
             if failing:
                 other = failing[0]

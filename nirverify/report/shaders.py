@@ -1,4 +1,4 @@
-"""What `opt` tells of its work: statistics, diffs, near misses and notes."""
+"""The reports of `opt`: statistics, diffs, near misses and notes."""
 
 from __future__ import annotations
 

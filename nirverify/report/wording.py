@@ -75,7 +75,7 @@ def circumstances(example: Entry) -> str:
 
 
 def results(example: Entry) -> str:
-    """In hex where both read alike, as two NaNs do."""
+    """The results of both sides, in hex if they would print alike, as two NaNs do."""
     view = "bits" if example["search"]["decoded"] == example["replace"]["decoded"] else "decoded"
     found, given = (", ".join(example[side][view]) for side in ("search", "replace"))
     return f"the search gives {found}, the replacement {given}"
@@ -139,7 +139,7 @@ def outcome(report: Document) -> str:
 
 
 def distinct(names: Iterable[str]) -> Iterator[str]:
-    """Numbers the repeats, which a reader would otherwise take for one."""
+    """Makes names unique by numbering the repeats."""
     seen: Counter[str] = Counter()
     for name in names:
         seen[name] += 1

@@ -88,7 +88,7 @@ def _name(node: ast.AST) -> object:
 
 
 def _statements(source: bytes) -> list[ast.stmt]:
-    """Nothing for a file that does not parse: running it reports why."""
+    """The top-level statements, or none if the file does not parse: running it reports why."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:

@@ -88,6 +88,8 @@ def _count_nodes(raw: object, counts: dict[int, int], depth: int) -> int:
 
 def _run_child(path: Path, source: bytes, dialect: Dialect) -> Reading:
     sizes = dict(type_sizes(dialect))
-    reply = child.run("nirverify.rules.execute", path, source, sizes, seconds=limits.FILE_SECONDS, memory=limits.FILE_MEMORY)
+    reply = child.run(
+        "nirverify.rules.execute", path, source, sizes, seconds=limits.FILE_SECONDS, memory=limits.FILE_MEMORY
+    )
     reading: Reading = pickle.loads(reply)
     return reading
