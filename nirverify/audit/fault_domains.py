@@ -45,12 +45,12 @@ def _any_nan(parts: list[Term]) -> Term:
     return logic.any_of(fp.is_nan(fp.from_bits(x)) for x in parts)
 
 
+_WHERE_UNDEFINED = Reach("where the result is undefined", lambda use: use.result.undefined)
 _REACHES = {
     "ishl ushr urol uror shlm_ir3 shlg_ir3 shrm_ir3 shrg_ir3": _at(1),
     "fquantize2f16 pack_unorm_2x16 fmod frem f2f16_ru f2f16_rd": _at(64),
-    "f2i1 f2u1 extract_u8 extract_i8 extract_u16 extract_i16 insert_u8 insert_u16 amul imadshl_agx imsubshl_agx": Reach(
-        "where the result is undefined", lambda use: use.result.undefined
-    ),
+    "f2i1 f2u1 extract_u8 extract_i8 extract_u16 extract_i16 insert_u8 insert_u16": _WHERE_UNDEFINED,
+    "amul imadshl_agx imsubshl_agx": _WHERE_UNDEFINED,
     "ubitfield_extract ibitfield_extract bitfield_insert": Reach(
         "at 64 bits and where the result is undefined", lambda use: logic.truth(use.size == 64) | use.result.undefined
     ),
