@@ -14,7 +14,7 @@ from nirverify.terms import Term, bv, fp, logic
 
 
 class Use(NamedTuple):
-    """An opcode on symbolic sources."""
+    """An opcode applied to symbolic sources, at one size and rounding mode."""
 
     name: str
     size: int
@@ -24,6 +24,8 @@ class Use(NamedTuple):
 
 
 class Reach(NamedTuple):
+    """The inputs on which an opcode's C is known to be wrong."""
+
     description: str
     holds: Callable[[Use], Term]
 
@@ -43,12 +45,12 @@ def _any_nan(parts: list[Term]) -> Term:
     return logic.any_of(fp.is_nan(fp.from_bits(x)) for x in parts)
 
 
+_WHERE_UNDEFINED = Reach("where the result is undefined", lambda use: use.result.undefined)
 _REACHES = {
     "ishl ushr urol uror shlm_ir3 shlg_ir3 shrm_ir3 shrg_ir3": _at(1),
     "fquantize2f16 pack_unorm_2x16 fmod frem f2f16_ru f2f16_rd": _at(64),
-    "f2i1 f2u1 extract_u8 extract_i8 extract_u16 extract_i16 insert_u8 insert_u16 amul imadshl_agx imsubshl_agx": Reach(
-        "where the result is undefined", lambda use: use.result.undefined
-    ),
+    "f2i1 f2u1 extract_u8 extract_i8 extract_u16 extract_i16 insert_u8 insert_u16": _WHERE_UNDEFINED,
+    "amul imadshl_agx imsubshl_agx": _WHERE_UNDEFINED,
     "ubitfield_extract ibitfield_extract bitfield_insert": Reach(
         "at 64 bits and where the result is undefined", lambda use: logic.truth(use.size == 64) | use.result.undefined
     ),
@@ -66,4 +68,4 @@ _REACHES = {
     "pack_2x16_to_unorm_2x8_v3d": Reach("on NaN", lambda use: _any_nan(words.split(use.sources[0][0], 16))),
     "extr_agx": Reach("at a count of 32 or more", lambda use: bv.ule(32, use.sources[3][0])),
 }
-REACHES = {name: reach for names, reach in _REACHES.items() for name in names.split()}
+REACHES = {name: domain for names, domain in _REACHES.items() for name in names.split()}
