@@ -62,7 +62,7 @@ def _hardware_facts(roots: Iterable[Term]) -> list[Term]:
 
 
 def _components(source: object, where: str) -> list[Expr]:
-    parts = list(source) if isinstance(source, (list, tuple)) else [source]
+    parts: list[Expr] = list(source) if isinstance(source, (list, tuple)) else [source]
     if not parts or not all(z3.is_bv(x) or z3.is_bool(x) for x in parts):
         raise InputError(f"{where} must be a z3 bit vector or a list of them; a float is given as its bits")
     parts = [z3.If(x, z3.BitVecVal(1, 1, x.ctx), z3.BitVecVal(0, 1, x.ctx)) if z3.is_bool(x) else x for x in parts]

@@ -90,10 +90,10 @@ def test_the_front_page_shows_real_output(home):
     assert run(command.removeprefix("$ "), home).stdout.splitlines()[: len(output)] == output
 
 
-def test_the_python_example_runs():
-    (example,) = blocks(ROOT / "docs" / "python.md", ["python"])
-    printed = subprocess.check_output([sys.executable, "-c", example], cwd=ROOT, text=True)
-    assert printed == "examples/shift_merge.py:12 wrong\n"
+def test_the_python_examples_run():
+    examples = blocks(ROOT / "docs" / "python.md", ["python"])
+    printed = [subprocess.check_output([sys.executable, "-c", text], cwd=ROOT, text=True) for text in examples]
+    assert printed == ["examples/shift_merge.py:12 wrong\n", "proved\n", "8 unsat\n16 unsat\n32 unsat\n64 sat\n"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

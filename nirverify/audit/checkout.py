@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from nirverify.audit import fingerprints
 from nirverify.audit.definitions import read_opcodes
-from nirverify.audit.fault_domains import REACHES
+from nirverify.audit.fault_domains import FAULT_DOMAINS
 from nirverify.audit.features import probed_dialect
 from nirverify.audit.functions import CFunction, functions
 from nirverify.audit.source import CONDITIONS, FOLDER, OPCODES, R300_CONDITIONS, Source
@@ -110,7 +110,7 @@ class Audit:
         if outcome is False:
             return Finding(kept if record else definition, Status.TESTED)
         if record == Status.FAULT:
-            faulty = REACHES.get(name)
+            faulty = FAULT_DOMAINS.get(name)
             if faulty and compare(model, written, self.dialect, self._says_poison, seconds, faulty) is True:
                 return Finding(kept, Status.CONFINED, f"proved, except {faulty.description}: {C_FAULTS[name]}", outcome)
             return Finding(kept, Status.FAULT, C_FAULTS[name], outcome)

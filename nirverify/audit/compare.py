@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from nirverify.audit.fault_domains import Reach, Use
+from nirverify.audit.fault_domains import Application, FaultDomain
 from nirverify.semantics.dialect import Dialect
 from nirverify.semantics.machine import FLUSHES, TOWARD_ZERO, FloatMode, Machine
 from nirverify.semantics.opcode import Component, Opcode
@@ -95,13 +95,18 @@ def _difference(opcode: Opcode, case: _Case, values: Model) -> Difference:
 
 
 def compare(
-    model: Opcode, written: Opcode, dialect: Dialect, says_poison: bool, seconds: float, excused: Reach | None = None
+    model: Opcode,
+    written: Opcode,
+    dialect: Dialect,
+    says_poison: bool,
+    seconds: float,
+    excused: FaultDomain | None = None,
 ) -> Difference | bool:
     """A difference, or else whether their equality is proved and not only tested. `seconds` is for each query."""
     proved = True
     for case in _cases(model, written, dialect, says_poison):
-        use = Use(model.name, case.size, case.rtz, symbolic_sources(model, case.size), case.ours[0])
-        answer = satisfy(case.differ & ~excused.holds(use) if excused else case.differ, Context(seconds))
+        call = Application(model.name, case.size, case.rtz, symbolic_sources(model, case.size), case.ours[0])
+        answer = satisfy(case.differ & ~excused.holds(call) if excused else case.differ, Context(seconds))
         if answer.status == "sat":
             return _difference(model, case, answer.model)
         proved &= answer.status == "unsat"

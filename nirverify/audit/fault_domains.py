@@ -13,7 +13,7 @@ from nirverify.semantics.opcodes import words
 from nirverify.terms import Term, bv, fp, logic
 
 
-class Use(NamedTuple):
+class Application(NamedTuple):
     """An opcode applied to symbolic sources, at one size and rounding mode."""
 
     name: str
@@ -23,49 +23,52 @@ class Use(NamedTuple):
     result: Component  # the model's
 
 
-class Reach(NamedTuple):
+class FaultDomain(NamedTuple):
     """The inputs on which an opcode's C is known to be wrong."""
 
     description: str
-    holds: Callable[[Use], Term]
+    holds: Callable[[Application], Term]
 
 
-def _at(size: int) -> Reach:
-    return Reach(f"at {size} bit{'s' * (size > 1)}", lambda use: logic.truth(use.size == size))
+def _at(size: int) -> FaultDomain:
+    return FaultDomain(f"at {size} bit{'s' * (size > 1)}", lambda call: logic.truth(call.size == size))
 
 
-def _narrow_overflow(use: Use) -> Term:
-    signed = use.name.startswith("i")
-    a, b = (bv.resize(x, use.size + 1, signed) for (x,) in use.sources)
-    exact = a - b if "sub" in use.name else a + b
-    return logic.truth(use.size < 32) & logic.ne(exact, bv.resize(bv.resize(exact, use.size), use.size + 1, signed))
+def _narrow_overflow(call: Application) -> Term:
+    signed = call.name.startswith("i")
+    a, b = (bv.resize(x, call.size + 1, signed) for (x,) in call.sources)
+    exact = a - b if "sub" in call.name else a + b
+    return logic.truth(call.size < 32) & logic.ne(exact, bv.resize(bv.resize(exact, call.size), call.size + 1, signed))
 
 
 def _any_nan(parts: list[Term]) -> Term:
     return logic.any_of(fp.is_nan(fp.from_bits(x)) for x in parts)
 
 
-_WHERE_UNDEFINED = Reach("where the result is undefined", lambda use: use.result.undefined)
-_REACHES = {
+_WHERE_UNDEFINED = FaultDomain("where the result is undefined", lambda call: call.result.undefined)
+_BY_NAMES = {
     "ishl ushr urol uror shlm_ir3 shlg_ir3 shrm_ir3 shrg_ir3": _at(1),
     "fquantize2f16 pack_unorm_2x16 fmod frem f2f16_ru f2f16_rd": _at(64),
     "f2i1 f2u1 extract_u8 extract_i8 extract_u16 extract_i16 insert_u8 insert_u16": _WHERE_UNDEFINED,
     "amul imadshl_agx imsubshl_agx": _WHERE_UNDEFINED,
-    "ubitfield_extract ibitfield_extract bitfield_insert": Reach(
-        "at 64 bits and where the result is undefined", lambda use: logic.truth(use.size == 64) | use.result.undefined
+    "ubitfield_extract ibitfield_extract bitfield_insert": FaultDomain(
+        "at 64 bits and where the result is undefined",
+        lambda call: logic.truth(call.size == 64) | call.result.undefined,
     ),
-    "fadd fsub": Reach("at 32 bits toward zero", lambda use: logic.truth(use.size == 32 and 32 in use.rtz)),
-    "iadd_sat isub_sat uadd_sat uadd_carry": Reach("on overflow below 32 bits", _narrow_overflow),
-    "udot_4x8_uadd_sat": Reach("where the accumulator's top bit is set", lambda use: bv.slt(use.sources[2][0], 0)),
-    "pack_uvec4_to_uint": Reach(
-        "where a component is above 255", lambda use: logic.any_of(bv.ult(255, x) for x in use.sources[0])
+    "fadd fsub": FaultDomain("at 32 bits toward zero", lambda call: logic.truth(call.size == 32 and 32 in call.rtz)),
+    "iadd_sat isub_sat uadd_sat uadd_carry": FaultDomain("on overflow below 32 bits", _narrow_overflow),
+    "udot_4x8_uadd_sat": FaultDomain(
+        "where the accumulator's top bit is set", lambda call: bv.slt(call.sources[2][0], 0)
     ),
-    "fisnormal": Reach(
+    "pack_uvec4_to_uint": FaultDomain(
+        "where a component is above 255", lambda call: logic.any_of(bv.ult(255, x) for x in call.sources[0])
+    ),
+    "fisnormal": FaultDomain(
         "on an fp16 denormal",
-        lambda use: logic.truth(use.size == 16) & fp.is_subnormal(fp.from_bits(use.sources[0][0])),
+        lambda call: logic.truth(call.size == 16) & fp.is_subnormal(fp.from_bits(call.sources[0][0])),
     ),
-    "cube_amd": Reach("on NaN", lambda use: _any_nan(use.sources[0])),
-    "pack_2x16_to_unorm_2x8_v3d": Reach("on NaN", lambda use: _any_nan(words.split(use.sources[0][0], 16))),
-    "extr_agx": Reach("at a count of 32 or more", lambda use: bv.ule(32, use.sources[3][0])),
+    "cube_amd": FaultDomain("on NaN", lambda call: _any_nan(call.sources[0])),
+    "pack_2x16_to_unorm_2x8_v3d": FaultDomain("on NaN", lambda call: _any_nan(words.split(call.sources[0][0], 16))),
+    "extr_agx": FaultDomain("at a count of 32 or more", lambda call: bv.ule(32, call.sources[3][0])),
 }
-REACHES = {name: domain for names, domain in _REACHES.items() for name in names.split()}
+FAULT_DOMAINS = {name: domain for names, domain in _BY_NAMES.items() for name in names.split()}

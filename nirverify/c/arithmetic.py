@@ -128,14 +128,14 @@ def _resized(x: Term, width: int, signed: bool) -> Term:
 
 
 class Arithmetic:
-    """Evaluates operators on the paths where `reach` holds, and gathers in `undefined` where C gives no result."""
+    """Evaluates operators under `path_condition`, and gathers in `undefined` where C gives no result."""
 
     def __init__(self) -> None:
-        self.reach = logic.TRUE
+        self.path_condition = logic.TRUE
         self.undefined = logic.FALSE
 
     def undefined_if(self, condition: Term) -> None:
-        self.undefined |= self.reach & condition
+        self.undefined |= self.path_condition & condition
 
     def compute(self, name: str, *operands: Term) -> Term:
         """The float operation `add`, `mul`, `div` or `fma`."""

@@ -40,7 +40,7 @@ class _Content(NamedTuple):
 
 
 class _Path(NamedTuple):
-    reach: Term
+    path_condition: Term
     memory: dict[_Cell, _Content]
 
 
@@ -106,7 +106,7 @@ class Interpreter(Arithmetic):
         return value
 
     def run(self, node: Node | None) -> None:
-        if node is not None and self.reach is not logic.FALSE:
+        if node is not None and self.path_condition is not logic.FALSE:
             self._step()
             getattr(self, f"_run_{kind(node)}", self.evaluate)(node)
 
@@ -139,34 +139,37 @@ class Interpreter(Arithmetic):
             self._names = outer
 
     def _here(self) -> _Path:
-        return _Path(self.reach, dict(self._memory))
+        return _Path(self.path_condition, dict(self._memory))
 
     def _join(self, condition: Term, other: _Path) -> None:
         """Merges into the current path another one, which is the one taken where the condition holds."""
-        if self.reach is logic.FALSE:
+        if self.path_condition is logic.FALSE:
             self._memory = other.memory
-        elif other.reach is not logic.FALSE:
+        elif other.path_condition is not logic.FALSE:
             for cell, mine in self._memory.items():
                 theirs = other.memory.get(cell, mine)
                 if theirs is not mine:
                     self._memory[cell] = _Content(
                         *[logic.ite(condition, a, b) for a, b in zip(theirs, mine, strict=True)]
                     )
-        self.reach |= other.reach
+        self.path_condition |= other.path_condition
 
     def _branch(self, condition: Term, then: Node, otherwise: Node | None, valued: bool) -> list[CValue]:
-        reach, memory = self._here()
+        path_condition, memory = self._here()
         values, ends = [], []
         for guard, arm in ((condition, then), (~condition, otherwise)):
-            self.reach, self._memory = reach & guard, dict(memory)
+            self.path_condition, self._memory = path_condition & guard, dict(memory)
             if not valued:
                 self.run(arm)
             elif arm is not None:
                 values.append(self.evaluate(arm))
-            ends.append(_Path(self.reach, self._memory))
+            ends.append(_Path(self.path_condition, self._memory))
         self._join(condition, ends[0])
-        if ends[0].reach is reach & condition and ends[1].reach is reach & ~condition:
-            self.reach = reach
+        if (
+            ends[0].path_condition is path_condition & condition
+            and ends[1].path_condition is path_condition & ~condition
+        ):
+            self.path_condition = path_condition
         return values
 
     def _value_of_Constant(self, node: Node) -> CValue:
@@ -240,32 +243,32 @@ class Interpreter(Arithmetic):
         if kind(node) not in self._jumps:
             raise Unreadable("a jump outside a loop")
         self._jumps[kind(node)].append(self._here())
-        self.reach = logic.FALSE
+        self.path_condition = logic.FALSE
 
     _run_Continue = _run_Break
 
     def _land(self, jump: str) -> None:
         while self._jumps[jump]:
             path = self._jumps[jump].pop()
-            self._join(path.reach, path)
+            self._join(path.path_condition, path)
 
     def _run_While(self, node: Node) -> None:
-        reach, outer = self.reach, self._jumps
+        path_condition, outer = self.path_condition, self._jumps
         self._jumps = {"Break": [], "Continue": []}
-        while self.reach is not logic.FALSE:
+        while self.path_condition is not logic.FALSE:
             before = dict(self._memory)
             condition = logic.TRUE if node.cond is None else truth(self.evaluate(node.cond))
-            self._jumps["Break"].append(_Path(self.reach & ~condition, dict(self._memory)))
-            self.reach &= condition
+            self._jumps["Break"].append(_Path(self.path_condition & ~condition, dict(self._memory)))
+            self.path_condition &= condition
             self.run(node.stmt)
             self._land("Continue")
             self.run(getattr(node, "next", None))
             if self._memory == before:  # whatever is still in the loop stays there
                 self.undefined_if(logic.TRUE)
                 self._jumps["Break"].append(self._here())
-                self.reach = logic.FALSE
+                self.path_condition = logic.FALSE
         self._land("Break")
-        self.reach, self._jumps = reach, outer
+        self.path_condition, self._jumps = path_condition, outer
 
     def _run_For(self, node: Node) -> None:
         with self._scope(self._names.new_child()):

@@ -79,7 +79,7 @@ class Judgement:
     def from_json(cls, data: dict[str, Any]) -> Judgement:
         cause, *remarks = (x and Reason[x[0]].of(*x[1]) for x in (data["cause"], *data["remarks"]))
         marking = data["marking"]
-        decoded = {
+        decoded: dict[str, Any] = {
             "verdict": Verdict(data["verdict"]),
             "sizes": tuple(
                 SizeResult(tuple(x["sizes"]), Verdict(x["verdict"]), tuple(x["methods"]), x["holds_in_default_mode"])

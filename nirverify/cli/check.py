@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from nirverify.cli.options import FILE, era_options, prover_options
+from nirverify.cli.options import FILE, dialect_options, prover_options
 from nirverify.cli.output import Reports, finish, output_options
 from nirverify.errors import InputError
 from nirverify.gate.baseline import entry_line
@@ -95,7 +95,7 @@ def _report(gate: Gate) -> Document:
 @click.option("--no-warnings", is_flag=True, help="Do not look for duplicates, shadowed rules and loops.")
 @_early_option("--config", type=FILE, callback=_configure, help=f"Default: {NAME}, here or above.")
 @_early_option("--no-config", is_flag=True, callback=_skip_config, help="Read no settings file.")
-@era_options
+@dialect_options
 @prover_options
 @output_options
 def command(

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from nirverify.cli.options import FILE, era_options, prover_options
+from nirverify.cli.options import FILE, dialect_options, prover_options
 from nirverify.emit.tables import Interface, emit, passes_of
 from nirverify.errors import InputError, Place
 from nirverify.files import replace_atomically
@@ -31,7 +31,7 @@ from nirverify.workers.settings import Settings
 @click.option("--name", metavar="FUNCTION", help="The C function's name. Default: the pass's.")
 @click.option("--include", "includes", metavar="HEADER", multiple=True, help="A header to include before NIR's.")
 @click.option("--param", "parameters", metavar="'TYPE NAME'", multiple=True, help="A parameter after the shader.")
-@era_options
+@dialect_options
 @prover_options
 def command(
     files: tuple[Path, ...],

@@ -10,7 +10,7 @@ import click
 
 from nirverify.checker.batch import judge_rules
 from nirverify.checker.results import Result, Run
-from nirverify.cli.options import FILE, era_options, prover_options
+from nirverify.cli.options import FILE, dialect_options, prover_options
 from nirverify.errors import InputError
 from nirverify.files import replace_atomically
 from nirverify.gate.selection import Selection, Target
@@ -57,7 +57,7 @@ def _queries(rules: list[Rule], settings: Settings) -> dict[str, str]:
     from nirverify.report.queries import scripts
 
     found = dict(settings.executor().map_unordered(partial(scripts, seconds=settings.timeout), rules))
-    queries = {}
+    queries: dict[str, str] = {}
     for index, rule in enumerate(rules):
         if isinstance(texts := found[index], Lost):
             raise InputError(f"cannot list the queries: {texts.reason}", rule.place)
@@ -73,7 +73,7 @@ def _queries(rules: list[Rule], settings: Settings) -> dict[str, str]:
     "--smtlib-dir", type=click.Path(file_okay=False, path_type=Path), help="Write each query to a file in this folder."
 )
 @click.option("--reproducer", type=FILE, metavar="PATH", help="Write a piglit .shader_test that shows the finding.")
-@era_options
+@dialect_options
 @prover_options
 def command(
     where: str,

@@ -13,8 +13,7 @@ from pathlib import Path
 import click
 
 from nirverify.analysis.policy import AS_MESA, PROVED
-from nirverify.workers.settings import Settings
-from nirverify.cli.options import FILE, era_options, prover_options
+from nirverify.cli.options import FILE, dialect_options, prover_options
 from nirverify.engine.batch import run_job
 from nirverify.engine.dumps import STANDARD_INPUT, DumpFile, find_dumps
 from nirverify.engine.job import DumpResult, Job, Passes
@@ -102,7 +101,7 @@ def _write(outcomes: Sequence[DumpResult], targets: Sequence[Path] | None) -> No
 @click.option("-o", "--output", type=_PATH, help="A file, or for several dumps a directory.")
 @click.option("--renumber", is_flag=True, help="Number the values of changed functions afresh, as Mesa 26 does.")
 @click.option("--dump-dialect", metavar="VERSION", help="The Mesa that printed the dumps. Default: by their syntax.")
-@era_options
+@dialect_options
 @prover_options
 def command(
     dumps: tuple[Path, ...],

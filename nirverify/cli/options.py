@@ -23,7 +23,7 @@ timeout_option = click.option(
 )
 
 
-def era_options(command: Command) -> Command:
+def dialect_options(command: Command) -> Command:
     """Passes `mesa` and `dialect`, as `nirverify.loading.load` takes them."""
     command = click.option(
         "--dialect",
@@ -33,7 +33,7 @@ def era_options(command: Command) -> Command:
     return click.option(
         "--mesa",
         type=DIRECTORY,
-        help="The Mesa tree whose opcodes and matcher apply. Default: the one around the rules.",
+        help="The Mesa tree whose definitions apply. Default: the one around the rules.",
     )(command)
 
 

@@ -9,7 +9,7 @@ import click
 
 from nirverify.checker.batch import judge_rules
 from nirverify.checker.results import Run
-from nirverify.cli.options import era_options, timeout_option
+from nirverify.cli.options import dialect_options, timeout_option
 from nirverify.cli.output import Reports, finish, output_options
 from nirverify.loading import choose_dialect
 from nirverify.report.document import document
@@ -19,7 +19,7 @@ from nirverify.workers.settings import Settings
 
 @click.command("prove", context_settings={"ignore_unknown_options": True})
 @click.argument("rule")
-@era_options
+@dialect_options
 @timeout_option
 @output_options
 def command(rule: str, mesa: Path | None, dialect: str | None, timeout: float, form: str, reports: Reports) -> None:

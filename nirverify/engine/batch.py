@@ -11,7 +11,6 @@ from typing import TypeVar
 
 from nirverify.analysis.policy import AS_MESA
 from nirverify.checker.batch import judge_rules
-from nirverify.workers.settings import Settings
 from nirverify.engine.cross_dialect import spell_out_flags
 from nirverify.engine.dumps import DumpFile, find_dumps
 from nirverify.engine.job import DumpResult, Job, Passes, read_shaders
@@ -20,10 +19,15 @@ from nirverify.errors import InputError, Place
 from nirverify.rules.tree import Rule
 from nirverify.workers.pool import Lost
 from nirverify.workers.settings import Settings
+from nirverify.workers.state import WorkerState
 
 T = TypeVar("T")
 
 _WORTH_WORKERS = 1 << 20  # bytes of NIR; less is done before workers have warmed up
+
+
+def _run(work: Callable[[DumpFile], T], file: DumpFile, worker: WorkerState) -> T:
+    return work(file)
 
 
 def _on_each(work: Callable[[DumpFile], T], files: Sequence[DumpFile], settings: Settings) -> list[T]:
@@ -31,7 +35,7 @@ def _on_each(work: Callable[[DumpFile], T], files: Sequence[DumpFile], settings:
     if is_small and settings.scheduler is None:
         return [work(file) for file in files]
     done = {}
-    for index, outcome in settings.executor().map_unordered(work, files):
+    for index, outcome in settings.executor().map_unordered(partial(_run, work), files):
         if isinstance(outcome, Lost):
             raise InputError(f"cannot finish this dump: {outcome.reason}", Place(files[index].name))
         done[index] = outcome

@@ -10,22 +10,11 @@ from nirverify.ir.instruction import ALU, EXACT, PRESERVE
 from nirverify.ir.shader import Shader
 from nirverify.rules.sizes import resolve
 from nirverify.rules.tree import Expression, Rule, nodes
+from nirverify.semantics.choices import FreshVariables, OpenMachine
 from nirverify.semantics.dialect import Dialect, Feature
-from nirverify.semantics.machine import Machine
 from nirverify.semantics.opcodes import native_opcodes, opcodes_of
-from nirverify.terms import Sort, Term, core, logic
 
 _CONTROLS = {"~": {"nsz", "nnan", "ninf", "exact"}, **{mark: {mark} for mark in ("nsz", "nnan", "ninf")}}
-
-
-class _Open(Machine):
-    """Keeps every mode and choice visible in the terms, so that equal terms are equal meanings."""
-
-    def choose(self, label: str, sort: Sort, operands: tuple[Term, ...]) -> Term:
-        return core.var(label, sort)
-
-    def undefined(self, label: str, condition: Term, folded: Term, operands: tuple[Term, ...]) -> Term:
-        return logic.ite(condition, core.var("undefined", folded.sort), folded)
 
 
 @cache
@@ -37,7 +26,10 @@ def _same_meaning(name: str, widths: tuple[int, ...], bits: int, ours: Dialect, 
         return False
     if a.meaning is None or b.meaning is None:
         return a.meaning is b.meaning
-    return symbolic_call(a, _Open(ours, None), widths, bits) == symbolic_call(b, _Open(theirs, None), widths, bits)
+    # Every mode and choice stays visible in the terms, so equal terms are equal meanings.
+    fresh = FreshVariables()
+    one, other = (symbolic_call(x, OpenMachine(y, None, fresh), widths, bits) for x, y in ((a, ours), (b, theirs)))
+    return one == other
 
 
 def has_other_flags(rules: Dialect, dump: Dialect) -> bool:

@@ -16,7 +16,7 @@ from nirverify.engine.matcher import RuleSet
 from nirverify.engine.misses import Miss, MissFinder
 from nirverify.engine.rewriter import Observer, Rewrite, RewriteLoop, Setup, rewrite_shader
 from nirverify.errors import InputError, Place
-from nirverify.gc_pause import collector_paused
+from nirverify.gc_pause import gc_paused
 from nirverify.ir.shader import Dump, Shader
 from nirverify.ir.write import write_dump
 from nirverify.rules.tree import Rule
@@ -53,7 +53,7 @@ class Passes:
 
 @lru_cache(maxsize=4)
 def _revived(pickled: bytes) -> Passes:
-    with collector_paused():
+    with gc_paused():
         return Passes(pickle.loads(pickled))
 
 
@@ -127,7 +127,7 @@ class Job:
         """Where rules loop, it starts again without them."""
         withheld = {self.passes.rules[number]: reason for number, reason in self.withheld.items()}
         loops: list[Loop] = []
-        with collector_paused():
+        with gc_paused():
             while True:
                 try:
                     return self._run(file, withheld, DumpResult(file.name, loops=loops))

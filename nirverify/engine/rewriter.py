@@ -14,7 +14,7 @@ from nirverify.engine.folding import Read
 from nirverify.engine.matcher import Matcher, RuleSet
 from nirverify.engine.pattern import Match, Pattern
 from nirverify.engine.replace import Builder
-from nirverify.gc_pause import collector_paused
+from nirverify.gc_pause import gc_paused
 from nirverify.ir.controls import preserved
 from nirverify.ir.instruction import ALU, IDENTITY, Instruction, Source
 from nirverify.ir.shader import Function, Shader
@@ -78,7 +78,7 @@ class Record:
 def rewrite_shader(shader: Shader, passes: Sequence[RuleSet], setup: Setup) -> Record:
     """Runs each pass in turn. Where no rule fires, the shader counts as unchanged. Raises RewriteLoop."""
     record = Record()
-    with collector_paused():
+    with gc_paused():
         for rule_set in passes:
             spell_out_flags(shader, rule_set.dialect)
             matcher = rule_set.matcher(shader, setup.options, setup.policy)

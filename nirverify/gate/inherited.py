@@ -56,7 +56,7 @@ def _judged(rules: list[Rule], settings: Settings) -> dict[Rule, Result]:
 def _unconditional(rule: Rule) -> Hashable:
     """The rule without what only says when it is worth applying: driver options, and conditions on its uses."""
     known = expression_conditions(rule.dialect)
-    idle = {name for name, condition in known.items() if not (condition.premise or condition.observed)}
+    idle = {name for name, condition in known.items() if not condition.speaks_of_values}
     kept = {x: {"conditions": tuple(c for c in x.conditions if c not in idle)} for _, x in expressions(rule.search)}
     bare = replace(variant(rule, kept), condition=None)  # type: ignore[arg-type]
     return rule_id(bare), read_guard(rule.condition, rule.dialect).modes

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from nirverify.errors import InputError, Place
-from nirverify.gc_pause import collector_paused
+from nirverify.gc_pause import gc_paused
 from nirverify.ir import syntax
 from nirverify.ir.body import BodyReader
 from nirverify.ir.shader import Dump, Function, Shader
@@ -38,7 +38,7 @@ def prefix_pattern(prefix: str) -> re.Pattern[str]:
 def read_dump(text: str, name: str = "<nir>", dialect: Dialect | None = None) -> Dump:
     """Without a dialect, each shader gets that of the newest Mesa that prints as it does."""
     dump = Dump(name, text.split("\n"), [])
-    with collector_paused():
+    with gc_paused():
         _Scanner(dump, dialect).scan()
     return dump
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from nirverify.rules.marks import Grants, exact_leaves, grants, selects
+from nirverify.rules.marks import Grants, exact_leaves, grants
 from nirverify.rules.shapes import widest_shape
 from nirverify.rules.signatures import when_types
 from nirverify.rules.sizes import resolve
@@ -197,7 +197,6 @@ class _Encoder:
     def _expression(self, node: Expression, machine: Machine, read_as: Type) -> SymbolicValue:
         opcode, size = resolve(node, self._sizes, self._rule.dialect)
         sources = tuple(self._value(x, machine, kind) for x, kind in zip(node.sources, opcode.inputs, strict=True))
-        moves = selects(opcode) or opcode.name == "mov" or opcode.name.startswith("vec")
         result, rounds = self._result(node, opcode, size, sources, machine), False
         if machine is self._searching:
             self._assume_of_expression(node, opcode, sources)
@@ -210,7 +209,7 @@ class _Encoder:
             if node in self._unrounded.rounded:
                 result = [_rounded(x) if does else x for x, does in zip(result, rounding, strict=True)]
         if self._unrounded and node in self._unrounded.freed:
-            result = [self._freed(node, sources, not moves and opcode.output.base == "float", x) for x in result]
+            result = [self._freed(node, sources, not opcode.moves and opcode.output.base == "float", x) for x in result]
         read = [
             result[lane]
             if lane < len(result)
@@ -221,7 +220,7 @@ class _Encoder:
             node.opcode,
             tuple(x.bits for x in read),
             read_as.base,
-            None if moves else opcode.output.base,
+            None if opcode.moves else opcode.output.base,
             sources,
             logic.any_of(x.undefined for x in read),
             rounds=rounds,
@@ -238,7 +237,7 @@ class _Encoder:
             return [Component(self._fresh.get(opcode.name, sort, (key, lane)), logic.FALSE) for lane in range(count)]
         marks = self._grants.get(node, frozenset())
         result = apply(opcode, machine, size, operands, count, marks)
-        if marks and selects(opcode):
+        if marks and opcode.selects:
             result = [grant(machine, opcode.name, component.bits, marks) for component in result]
         unrounded = [self._full_precision.get(source) for source in node.sources]
         return mediump.seen_unrounded(machine, opcode, sources, unrounded, result, marks)

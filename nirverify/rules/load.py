@@ -9,7 +9,7 @@ from pathlib import Path
 
 from nirverify import child
 from nirverify.errors import InputError, Place
-from nirverify.gc_pause import collector_paused
+from nirverify.gc_pause import gc_paused
 from nirverify.rules import limits
 from nirverify.rules.discovery import bundled_files, declared_dialect, find_tree, read_source, rule_files
 from nirverify.rules.extras import IgnoreExact
@@ -46,7 +46,7 @@ def _load_file(path: Path, dialect_for: DialectFor) -> list[Rule]:
         dialect = dialect_for(path, declared)
     except InputError as error:
         raise InputError(error.cause, error.place or place) from None
-    with collector_paused():
+    with gc_paused():
         # Our own files need no process each, which would be most of a short run.
         reading = Program(str(path), source).run({}) if path in bundled_files() else _run_child(path, source, dialect)
         return _parse_entries(str(path), dialect, *reading)

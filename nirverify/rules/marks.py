@@ -27,19 +27,14 @@ def expressions(node: Node, path: Path = ()) -> Iterator[tuple[Path, Expression]
             yield from expressions(source, (*path, index))
 
 
-def selects(opcode: Opcode) -> bool:
-    """Whether it only passes one of its sources through."""
-    return "csel" in opcode.name and opcode.output.base == "uint"
-
-
 def _on_floats(opcode: Opcode) -> bool:
-    return selects(opcode) or any(kind.base == "float" for kind in (opcode.output, *opcode.inputs))
+    return opcode.selects or any(kind.base == "float" for kind in (opcode.output, *opcode.inputs))
 
 
 def honoured(rule: Rule, sizes: Sizes, node: Expression) -> frozenset[str]:
     """Those of nsz, nnan and ninf that would count on this node."""
     opcode, _ = resolve(node, sizes, rule.dialect)
-    if rule.dialect.has(Feature.FP_MATH_CTRL):
+    if rule.dialect.has(Feature.OPCODE_CONTROLS):
         return opcode.controls.intersection(FINE_MARKS)
     # Before 2026 the matcher looked up the float controls of the result's width.
     tested = rule.dialect.has(Feature.NODE_MARKS) and sizes[node.size_class] in FLOAT_SIZES
@@ -70,7 +65,7 @@ def grants(rule: Rule, sizes: Sizes) -> Grants:
         opcode = resolve(node, sizes, rule.dialect)[0]
         if _on_floats(opcode):
             # A comparison has the float controls of its operands' size.
-            floats = node if selects(opcode) or opcode.output.base == "float" else node.sources[0]
+            floats = node if opcode.selects or opcode.output.base == "float" else node.sources[0]
             marks |= _granted_by_guard(rule, sizes[floats.size_class])
         if marks:
             granted[node] = marks
@@ -81,7 +76,7 @@ def can_refuse(rule: Rule, sizes: Sizes, node: Expression, mark: str) -> bool:
     """Whether `~` or `contract` on this node can keep the rule from exact code."""
     if mark == "contract" and not rule.dialect.has(Feature.CONTRACT_MARK):
         return False
-    if rule.dialect.has(Feature.FP_MATH_CTRL):
+    if rule.dialect.has(Feature.INEXACT_PASSES_DOWN):
         return any("exact" in resolve(x, sizes, rule.dialect)[0].controls for _, x in expressions(node))
     # The mark then covers the whole search, but for arithmetic that may be exact all the same.
     exempt = (x for _, x in expressions(rule.search) if x.ignore_exact)
@@ -92,7 +87,7 @@ def outermost_exact(rule: Rule, sizes: Sizes, node: Node, path: Path = ()) -> li
     """Where `~` belongs to cover the whole node. From 2026 only some opcodes can be exact."""
     if not isinstance(node, Expression):
         return []
-    if not rule.dialect.has(Feature.FP_MATH_CTRL) or "exact" in resolve(node, sizes, rule.dialect)[0].controls:
+    if not rule.dialect.has(Feature.INEXACT_PASSES_DOWN) or "exact" in resolve(node, sizes, rule.dialect)[0].controls:
         return [path]
     return [
         found for i, source in enumerate(node.sources) for found in outermost_exact(rule, sizes, source, (*path, i))
@@ -120,12 +115,12 @@ def inexact_roots(rule: Rule, sizes: Sizes) -> list[Expression]:
 
     if not any(is_marked(node) for _, node in expressions(rule.search)):
         return []
-    return outermost(rule.search, False) if rule.dialect.has(Feature.FP_MATH_CTRL) else [rule.search]
+    return outermost(rule.search, False) if rule.dialect.has(Feature.INEXACT_PASSES_DOWN) else [rule.search]
 
 
 def exact_leaves(rule: Rule, sizes: Sizes, root: Node) -> list[Node]:
     """The leaves of an inexact root that no freed operation reads. Their infinities and NaNs count."""
-    if not rule.dialect.has(Feature.FP_MATH_CTRL):
+    if not rule.dialect.has(Feature.INEXACT_PASSES_DOWN):
         return []
     if not isinstance(root, Expression):
         return [root]

@@ -71,11 +71,11 @@ class _ConditionReader(Interpreter):
         return _free(text)
 
     def evaluate(self, node: Node) -> CValue:
-        reach = self.reach
+        path_condition = self.path_condition
         try:
             return super().evaluate(node)
         except Unreadable:
-            self.reach = reach
+            self.path_condition = path_condition
             return self.unknown(source(node))
 
     def load(self, name: str) -> CValue:

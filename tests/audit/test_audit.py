@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from nirverify.audit import fingerprints, source, tree
 from nirverify.audit.checkout import Audit, Status
-from nirverify.audit.fault_domains import REACHES
+from nirverify.audit.fault_domains import FAULT_DOMAINS
 from nirverify.audit.recording import unrecorded
 from nirverify.audit.source import CONDITIONS, FOLDER, MATCHER, OPCODES, R300_CONDITIONS, VERSION, Source
 from nirverify.audit.tree import dialect_of_tree
@@ -134,9 +134,9 @@ def test_a_fault_is_confined_only_if_all_other_inputs_are_proved(mesa_25_0, monk
 
     assert (status("ishl"), status("uadd_sat")) == (Status.CONFINED, Status.CONFINED)
     assert status("imadsh_mix16") is Status.FAULT
-    monkeypatch.setitem(REACHES, "uadd_sat", REACHES["ishl"])  # it is at fault at 8 and 16 bits too
+    monkeypatch.setitem(FAULT_DOMAINS, "uadd_sat", FAULT_DOMAINS["ishl"])  # it is at fault at 8 and 16 bits too
     assert status("uadd_sat") is Status.FAULT
-    assert set(REACHES) <= set(C_FAULTS)
+    assert set(FAULT_DOMAINS) <= set(C_FAULTS)
 
 
 def test_new_and_unreadable_opcodes(mesa):

@@ -11,6 +11,7 @@ from nirverify.checker.results import Verdict
 from nirverify.errors import InputError
 from nirverify.rules.parse import parse_rule
 from nirverify.semantics.dialect import Dialect
+from nirverify.smt.context import Context
 from nirverify.workers.settings import DEFAULT_TIMEOUT
 from tests.support.distinguish import holds_on_every_input
 from tests.support.folding import Status, confirm
@@ -41,7 +42,7 @@ def test_the_verdict_is_that_of_brute_force(mesa, family, ladder):
     def compare(raw):
         assume(rule := parsed(raw))
         with ladder():
-            judgement = judge(rule, DEFAULT_TIMEOUT)
+            judgement = judge(rule, Context(DEFAULT_TIMEOUT))
         holds = mesa.run(holds_on_every_input, rule)
         truths[holds] += 1
         assert not judgement.internal_error, judgement.reason

@@ -13,6 +13,7 @@ from nirverify.rules.parse import parse_text
 from nirverify.rules.text import source_text
 from nirverify.rules.tree import Expression, Variable, nodes
 from nirverify.semantics.dialect import Dialect
+from nirverify.smt.context import Context
 from nirverify.workers.settings import DEFAULT_TIMEOUT
 from tests.support.folding import evaluate, parse_mode
 from tests.support.mesa26 import PASSES
@@ -64,7 +65,7 @@ def test_the_page_has_the_known_miscompiles():
 
 @each_block
 def test_the_rule_is_refuted_and_its_fix_is_proved(block):
-    before, after = (judge(parsed(text), DEFAULT_TIMEOUT) for text in (block.shipped, block.fixed))
+    before, after = (judge(parsed(text), Context(DEFAULT_TIMEOUT)) for text in (block.shipped, block.fixed))
     assert before.verdict in (Verdict.WRONG, Verdict.NEEDS_FLAG) and before.counterexample
     assert after.verdict.passes, after.reason
 

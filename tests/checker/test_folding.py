@@ -7,12 +7,13 @@ import pytest
 from nirverify.checker.judge import judge
 from nirverify.rules.parse import parse_text
 from nirverify.semantics.dialect import Dialect
+from nirverify.smt.context import Context
 from tests.support.distinguish import Difference, tell_apart
 from tests.support.folding import Status, confirm, evaluate
 
 
-def rule_of(text, era="26.2"):
-    return parse_text(text, Dialect.parse(era))
+def rule_of(text, dialect="26.2"):
+    return parse_text(text, Dialect.parse(dialect))
 
 
 def test_both_sides_are_folded_with_poison(mesa):
@@ -43,7 +44,7 @@ def test_sides_are_told_apart_within_what_the_rule_is_granted(mesa, text, differ
 
 
 @pytest.mark.parametrize(
-    ("era", "text", "status"),
+    ("dialect", "text", "status"),
     [
         ("26.2", "(('ishl', a, -32), a)", Status.CONFIRMED),
         ("26.2", "(('fmul', a, 1.0), a)", Status.CONFIRMED),
@@ -55,15 +56,15 @@ def test_sides_are_told_apart_within_what_the_rule_is_granted(mesa, text, differ
         ("19.2", "(('iadd', a, 1), a)", Status.UNSUPPORTED),
     ],
 )
-def test_what_a_finding_rests_on(mesa, era, text, status):
-    rule = rule_of(text, era)
-    assert confirm(mesa, rule, judge(rule, 10).counterexample).status is status
+def test_what_a_finding_rests_on(mesa, dialect, text, status):
+    rule = rule_of(text, dialect)
+    assert confirm(mesa, rule, judge(rule, Context(10))).status is status
 
 
 @pytest.mark.parametrize(
     "sound", ["(('iand', 'a@32', 1), ('iand', a, 1))", "(('iand', '#a@32(is_odd)', 1), ('ior', a, 1))"]
 )
 def test_a_counterexample_with_false_values_or_premises_is_contradicted(mesa, sound):
-    borrowed = judge(rule_of("(('iand', 'a@32', 1), ('ior', a, 1))"), 10).counterexample
+    borrowed = judge(rule_of("(('iand', 'a@32', 1), ('ior', a, 1))"), Context(10))
     rule = rule_of(sound)
-    assert confirm(mesa, rule, replace(borrowed, sizes=rule.assignments[0])).status is Status.CONTRADICTED
+    assert confirm(mesa, rule, replace(borrowed, worst=rule.assignments[0])).status is Status.CONTRADICTED

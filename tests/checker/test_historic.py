@@ -8,6 +8,7 @@ from nirverify.checker.judge import judge
 from nirverify.checker.results import Verdict
 from nirverify.rules.parse import parse_text
 from nirverify.semantics.dialect import Dialect
+from nirverify.smt.context import Context
 from nirverify.workers.settings import DEFAULT_TIMEOUT
 
 NEEDS_POSITIVE_ZERO = "fsat-bounds-swapped"  # through 2025, its 0.0 also matches -0.0
@@ -19,7 +20,7 @@ def cases(shared):
 
 
 def judged(text):
-    return judge(parse_text(text, Dialect.of((25, 1))), DEFAULT_TIMEOUT)
+    return judge(parse_text(text, Dialect.of((25, 1))), Context(DEFAULT_TIMEOUT))
 
 
 def test_every_broken_rule_is_refuted(cases):

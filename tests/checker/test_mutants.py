@@ -8,6 +8,7 @@ from nirverify.loading import load
 from nirverify.rules.parse import parse_text
 from nirverify.semantics.dialect import Dialect
 from nirverify.smt import sampling
+from nirverify.smt.context import Context
 from tests.support import mutants
 from tests.support.mutants import Tally, shipped_rules, try_mutants, without_testing
 
@@ -31,8 +32,8 @@ def test_no_mutant_survives(mesa, rules, testing, wanted):
 def test_testing_comes_back_after_it_was_bypassed():
     find_model = sampling.find_model
     with without_testing():
-        assert "testing" not in judge(BROKEN, 1).sizes[0].methods
-    assert sampling.find_model is find_model and judge(BROKEN, 1).sizes[0].methods == ("testing",)
+        assert "testing" not in judge(BROKEN, Context(1)).sizes[0].methods
+    assert sampling.find_model is find_model and judge(BROKEN, Context(1)).sizes[0].methods == ("testing",)
 
 
 @pytest.mark.parametrize("verdict", [Verdict.PROVED, Verdict.INEXACT, Verdict.LOWERING, Verdict.DEAD])

@@ -6,6 +6,7 @@ from nirverify.checker.judge import judge
 from nirverify.checker.results import Verdict
 from nirverify.rules.parse import parse_rule
 from nirverify.semantics.dialect import Dialect
+from nirverify.smt.context import Context
 from nirverify.workers.settings import DEFAULT_TIMEOUT
 
 SHIFTS = [(shift, size) for shift in ("ishl", "ushr", "ishr") for size in (8, 16, 32, 64)]
@@ -19,7 +20,7 @@ NEVER = [
 
 
 def judged(rule, version):
-    return judge(parse_rule(rule, Dialect.parse(version)), DEFAULT_TIMEOUT)
+    return judge(parse_rule(rule, Dialect.parse(version)), Context(DEFAULT_TIMEOUT))
 
 
 def shift_merge(shift, size, mask):

@@ -8,29 +8,30 @@ from nirverify.checker.judge import judge
 from nirverify.checker.results import Verdict
 from nirverify.rules.parse import parse_text
 from nirverify.semantics.dialect import Dialect
+from nirverify.smt.context import Context
 from nirverify.workers.settings import DEFAULT_TIMEOUT
 
-ERAS = "19.2,25.1,26.2"
+DIALECTS = "19.2,25.1,26.2"
 PARAGRAPHS = [
     lines
     for paragraph in Path(__file__).with_name("verdicts.txt").read_text().split("\n\n")
     if (lines := [line.split(maxsplit=2) for line in paragraph.splitlines() if not line.startswith("#")])
 ]
 CASES = [
-    (era, expected, text)
+    (dialect, expected, text)
     for paragraph in PARAGRAPHS
-    for eras, expected, text in paragraph
-    for era in eras.replace("all", ERAS).split(",")
+    for dialects, expected, text in paragraph
+    for dialect in dialects.replace("all", DIALECTS).split(",")
 ]
 
 
-def judged(text, era="26.2"):
-    return judge(parse_text(text, Dialect.parse(era)), DEFAULT_TIMEOUT)
+def judged(text, dialect="26.2"):
+    return judge(parse_text(text, Dialect.parse(dialect)), Context(DEFAULT_TIMEOUT))
 
 
-@pytest.mark.parametrize(("era", "expected", "text"), CASES)
-def test_verdict(era, expected, text):
-    judgement = judged(text, era)
+@pytest.mark.parametrize(("dialect", "expected", "text"), CASES)
+def test_verdict(dialect, expected, text):
+    judgement = judged(text, dialect)
     verdict, _, marks = expected.partition(":")
     assert not judgement.internal_error, judgement.reason
     assert judgement.verdict.value in (("wrong", "needs-flag") if verdict == "fails" else (verdict,)), judgement.reason
@@ -51,15 +52,15 @@ def test_a_needless_mark_is_pointed_out():
 
 
 @pytest.mark.parametrize(
-    ("era", "search", "note"),
+    ("dialect", "search", "note"),
     [
         ("25.1", "('flt(nnan)', a, a)", "`nnan` on flt"),
         ("26.2", "('~flt', a, a)", "`~` on flt"),
         ("26.2", "('bcsel(nsz)', a, False, False)", "`nsz` on bcsel"),
     ],
 )
-def test_an_inert_mark_is_reported(era, search, note):
-    assert note in " ".join(judged(f"({search}, False)", era).notes)
+def test_an_inert_mark_is_reported(dialect, search, note):
+    assert note in " ".join(judged(f"({search}, False)", dialect).notes)
 
 
 def test_the_verdict_is_the_worst_of_its_sizes():

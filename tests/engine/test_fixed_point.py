@@ -6,7 +6,7 @@ from nirverify.engine.rewriter import RewriteLoop, Setup, rewrite_shader
 from nirverify.ir import Function, Shader, read_dump, write_dump
 from nirverify.loading import load
 from nirverify.semantics.dialect import Dialect
-from tests.support.nir import INPUTS, rules_of, run, shader_text
+from tests.support.nir import INPUTS, corpus_dumps, rules_of, run, shader_text
 
 a, b, c = "abc"
 ADD_ZERO = (("iadd", a, 0), a)
@@ -75,7 +75,7 @@ def test_a_chain_50_000_deep_is_no_loop(policy):
 
 def test_the_result_on_the_corpus_is_a_fixed_point(shared):
     rule_set, fired = RuleSet(load([])), 0
-    for path in sorted((shared / "nir-corpus").glob("*/[d-g]*")):
+    for path in [path for path in corpus_dumps(shared) if path.name[0] in "defg"]:
         dump = read_dump(path.read_text())
         fired += rewrite_shader(dump.shaders[0], [rule_set], Setup()).fired.total()
         assert not rewrite_shader(read_dump(write_dump(dump)).shaders[0], [rule_set], Setup()).fired

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nirverify.checker.reasons import Reason
 from nirverify.checker.results import Judgement, Result, Verdict
 from nirverify.errors import InputError
 from nirverify.gate import run as gate_run
@@ -129,7 +130,11 @@ def test_an_undecided_run_drops_nothing_and_our_fault_is_never_excused(project, 
     project.check("rules.py", *UPDATE)
     (known,) = entries()
     FILE.write_text(FILE.read_text() + known.replace(" wrong", " unknown") + "\n")
-    judgement = Judgement(Verdict.UNKNOWN, internal_error=internal_error, out_of_budget=not internal_error)
+    judgement = Judgement(
+        Verdict.UNKNOWN,
+        cause=Reason.INTERNAL_ERROR.of("") if internal_error else None,
+        out_of_budget=not internal_error,
+    )
     monkeypatch.setattr(gate_run, "judge_rules", lambda rules, *_: [Result(rule, judgement) for rule in rules])
     assert len(project.check("rules.py", *UPDATE).failing) == 2 * internal_error
     assert known in entries()

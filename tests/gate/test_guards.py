@@ -11,13 +11,14 @@ from nirverify.repair import candidates, guards
 from nirverify.rules.parse import parse_text
 from nirverify.rules.text import rule_text
 from nirverify.semantics.dialect import Dialect
+from nirverify.smt.context import Context
 
 
 def guard(text, dialect):
     rule = parse_text(text, dialect)
-    judgement = judge(rule, 10)
+    judgement = judge(rule, Context(10))
     assert not judgement.verdict.passes
-    return guards.weakest_guard((rule, judgement), 10)
+    return guards.weakest_guard(rule, judgement, Context(10))
 
 
 BELOW_ZERO = "(('flt', 0.0, ('fabs', {})), ('fneu', a, 0.0))"

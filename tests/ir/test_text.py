@@ -12,7 +12,7 @@ from nirverify.ir import Kind, read_dump, write_dump
 from nirverify.ir import instruction as ir
 from nirverify.ir.controls import float_mode, preserved
 from nirverify.ir.read import MAX_LINE, plain
-from tests.support.nir import INPUTS, rules_of, run, shader_text
+from tests.support.nir import INPUTS, corpus_dumps, rules_of, run, shader_text
 
 NEW = """\
 shader: MESA_SHADER_FRAGMENT
@@ -96,7 +96,7 @@ def values_of(text):
 
 
 def test_the_corpus_survives_the_round_trip_also_through_the_parsed_form(shared):
-    paths = sorted((shared / "nir-corpus").glob("*/*"))
+    paths = corpus_dumps(shared)
     assert len(paths) > 200
     for path in paths:
         text = path.read_bytes().decode()

@@ -179,8 +179,8 @@ def test_no_loop(rules):
     assert "loop" not in [kind for _, kind, _ in found(*rules, release="25.1")]
 
 
-def test_a_drivers_workaround_may_wrap_its_own_search(mesa_tree):
-    rules = load([mesa_tree / "src/freedreno/ir3/ir3_nir_trig.py"])
+def test_a_drivers_workaround_may_wrap_its_own_search(mesa_25_0):
+    rules = load([mesa_25_0 / "src/freedreno/ir3/ir3_nir_trig.py"])
     assert warnings(rules) == []
     assert [x.kind for x in warnings([replace(rule, pass_name="nir_opt_algebraic") for rule in rules])] == ["loop"] * 2
 
@@ -235,8 +235,8 @@ def test_the_bundled_rules_are_clean():
     assert warnings(load([])) == []
 
 
-def test_mesa_of_may_2025(mesa_tree):
-    rules = load([mesa_tree / "src/compiler/nir/nir_opt_algebraic.py"])
+def test_the_core_file_of_a_release(mesa_25_0):
+    rules = load([mesa_25_0 / "src/compiler/nir/nir_opt_algebraic.py"])
     remarks = warnings(rules)
     loops = [remark.message for remark in remarks if remark.kind == "loop"]
     assert loops and all("options->lower_ffloor, options->lower_ffract" in message for message in loops)

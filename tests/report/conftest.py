@@ -6,12 +6,14 @@ import pytest
 from click.testing import CliRunner
 
 from nirverify.checker.judge import judge
+from nirverify.checker.reasons import Reason
 from nirverify.checker.results import Judgement, Remark, Result, Run, Verdict
 from nirverify.cli import main
 from nirverify.errors import Place
 from nirverify.report.document import document
 from nirverify.rules.parse import parse_text
 from nirverify.semantics.dialect import Dialect
+from nirverify.smt.context import Context
 
 RULES = [
     "(('ushr', 'x@32', 0), 0)",
@@ -30,7 +32,7 @@ RULES = [
 def judged():
     def result(text, line=1, dialect="26.2"):
         rule = replace(parse_text(text, Dialect.parse(dialect)), place=Place("rules.py", line), pass_name="main")
-        return Result(rule, judge(rule, 10))
+        return Result(rule, judge(rule, Context(10)))
 
     return result
 
@@ -40,7 +42,7 @@ def run(judged):
     """Lines 1 to 10: wrong, needs-flag, proved, inexact, lowering, dead, accepted, needless ~, wrong, unknown."""
     results = [judged(text, line) for line, text in enumerate(RULES, 1)]
     results[6] = replace(results[6], accepted="XFAIL")
-    undecided = Judgement(Verdict.UNKNOWN, reason="no method decided it")
+    undecided = Judgement(Verdict.UNKNOWN, cause=Reason.TIMEOUT.of(30))
     results.append(replace(judged("(('ior', a, a), a)", 10), judgement=undecided))
     return Run(tuple(results), (Remark("stale", "this entry matches no rule", "baseline.txt", 4),))
 

@@ -48,6 +48,25 @@ def test_z3_reads_the_script_and_agrees(explain, line, answers):
     assert z3.Z3_eval_smtlib2_string(context.ref(), script).split() == answers
 
 
+@pytest.mark.parametrize(
+    ("rule", "goals"),
+    [
+        ("(('~fsub@16', ('fadd', a, b), b), a)", [("bit for bit", "sat"), ("the reals", "unsat"), ("domain", "sat")]),
+        ("(('fadd@16', a, 0.0), ('fcanonicalize', a))", [("bit for bit", "sat"), ("bit for bit", "unsat")]),
+        ("(('~fadd@16', a, a), ('fmul', a, 3.0))", [("bit for bit", "sat"), ("the reals", "sat")]),
+        ("(('iand@8', '#a(is_odd)', 1), 1)", [("matches", "sat"), ("bit for bit", "unsat")]),
+    ],
+)
+def test_every_query_behind_a_verdict_is_a_file_that_z3_runs(explain, tmp_path, rule, goals):
+    (tmp_path / "my: rules.py").write_text(f"a, b = 'ab'; rules = [{rule}]")
+    explain(1, "--smtlib-dir", "queries")
+    scripts = [path.read_text() for path in sorted((tmp_path / "queries").iterdir())]
+    assert len(scripts) == len(goals)
+    for script, (goal, answer) in zip(scripts, goals, strict=True):
+        assert f"{goal}.\n; Expected: {answer} " in script
+        assert z3.Z3_eval_smtlib2_string((context := z3.Context()).ref(), script).split() == [answer], context
+
+
 def test_a_reproducer_is_written_for_the_finding_of_a_line(explain, tmp_path):
     assert explain(10, "--reproducer=t.shader_test").exit_code == 1
     assert "'iadd'" in (tmp_path / "t.shader_test").read_text()

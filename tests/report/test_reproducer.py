@@ -11,6 +11,7 @@ from nirverify.report.glsl import OPERATIONS, Inexpressible
 from nirverify.report.reproducer import reproducer
 from nirverify.semantics.dialect import Dialect
 from nirverify.semantics.opcodes import opcodes_of
+from nirverify.smt.context import Context
 from tests.conftest import outside
 
 ABS_OF_SHIFT = "(('iabs', ('ishr', ('iabs', a), b)), ('ishr', ('iabs', a), b))"
@@ -40,7 +41,7 @@ def piglit(tmp_path_factory):
 
 @pytest.fixture
 def written(judged):
-    return lambda rule: reproducer(judged(rule), 10)
+    return lambda rule: reproducer(judged(rule), Context(10))
 
 
 def test_mesa_22_3_miscompiles_it(piglit, written):

@@ -14,6 +14,7 @@ from nirverify.ir import Kind, read_dump
 from nirverify.loading import load
 from nirverify.rules.discovery import bundled_files
 from nirverify.rules.identity import rule_id
+from nirverify.smt.context import Context
 from nirverify.workers.settings import DEFAULT_TIMEOUT
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -32,14 +33,16 @@ def test_there_are_200_different_rules(bundled):
 @pytest.mark.parametrize("file", bundled_files(), ids=lambda file: file.stem)
 def test_each_rule_passes_without_a_needless_mark(bundled, file):
     assert "\nNIRVERIFY_DIALECT = " in file.read_text()
-    judged = [(rule, judge(rule, DEFAULT_TIMEOUT)) for rule in bundled if Path(rule.place.file).name == file.name]
+    judged = [
+        (rule, judge(rule, Context(DEFAULT_TIMEOUT))) for rule in bundled if Path(rule.place.file).name == file.name
+    ]
     assert judged
     assert [(str(rule.place), x) for rule, x in judged if not x.verdict.passes or x.notes or x.needless_inexact] == []
 
 
 @pytest.mark.parametrize(("name", "verdict"), STATED.items())
 def test_examples_fail_as_stated(name, verdict):
-    judgements = [judge(rule, DEFAULT_TIMEOUT) for rule in load([EXAMPLES / name])]
+    judgements = [judge(rule, Context(DEFAULT_TIMEOUT)) for rule in load([EXAMPLES / name])]
     assert {judgement.verdict for judgement in judgements} == {verdict}
     assert all(judgement.counterexample for judgement in judgements)
 

@@ -31,12 +31,11 @@ def modelled(dialect):
     return {name: describe(opcodes_of(dialect)[name]) for name in native_opcodes(dialect)}
 
 
-def test_may_2025(mesa_tree):
-    theirs = declared((mesa_tree / OPCODES_PY).read_text())
-    for placeholder in ("e4m3fn2f", "f2e4m3fn"):  # a fork adds these, without a meaning
-        theirs.pop(placeholder, None)
-    assert len(theirs) == 481
-    assert modelled(Dialect.of((25, 1))) == theirs
+def test_a_release(mesa_source):
+    dialect = Dialect.parse((mesa_source / "VERSION").read_text())
+    theirs = declared((mesa_source / OPCODES_PY).read_text())
+    assert len(theirs) == {"25.0": 468, "26.1": 497}[str(dialect)]
+    assert modelled(dialect) == theirs
 
 
 def test_every_branch_point_from_17_0_to_25_0(mesa_git):

@@ -1,7 +1,7 @@
 """An interpreter of rules on Mesa 26.2.3's constant folder. It shares only the parser with the prover.
 
     evaluate(mesa, rule, sizes, inputs, mode)   both sides on many inputs, and where they surely differ or agree
-    confirm(mesa, rule, counterexample)         what the folder makes of a finding
+    confirm(mesa, rule, judgement)              what the folder makes of a finding
 
 `mesa` is what `tests.support.mesa26.spawn` gives, or the real `Mesa` inside `mesa.run`, which is faster.
 The folder makes one choice wherever NIR leaves several, so each value carries flags for what else it could be.
@@ -350,12 +350,13 @@ def _alike_nans(value, claimed):
     return ((claimed == value.bits) | value.any_nan & np.isnan(as_floats(claimed, value.width))).all()
 
 
-def confirm(mesa, rule, counterexample):
+def confirm(mesa, rule, judgement):
     """Confirmed: the conditions hold, and on the folder the sides differ whatever the search chooses.
 
     Contradicted: a condition fails, the sides agree, or some node has a value that the folder rules out.
     That a difference is more than `~` or a lowering allows is not checked.
     """
+    counterexample = judgement.counterexample
     inputs = {name: [value.bits] for name, value in counterexample.inputs.items()}
     traced = _paired(rule.search, counterexample.search)
     zeros = {
@@ -366,7 +367,7 @@ def confirm(mesa, rule, counterexample):
     }
     mode, count = parse_mode(counterexample.mode), len(counterexample.search.value.bits)
     try:
-        result = evaluate(mesa, rule, counterexample.sizes, inputs, mode, count, literals)
+        result = evaluate(mesa, rule, judgement.worst, inputs, mode, count, literals)
     except Unsupported as error:
         return Confirmation(Status.UNSUPPORTED, str(error))
     if not result.matches[0]:

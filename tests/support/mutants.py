@@ -16,6 +16,7 @@ from nirverify.rules.text import rule_text
 from nirverify.rules.tree import Constant, Expression, Variable
 from nirverify.semantics.dialect import Dialect
 from nirverify.smt import ladder, sampling
+from nirverify.smt.context import Context
 from tests.support.distinguish import Difference, tell_apart
 from tests.support.folding import Status, confirm
 from tests.support.mesa26 import PASSES
@@ -125,7 +126,7 @@ class Tally:
     def add(self, mesa, kind, mutant, seconds, testing):
         difference, where = tell_apart(mesa, mutant)
         with nullcontext() if testing else without_testing():
-            judgement = judge(mutant, seconds)
+            judgement = judge(mutant, Context(seconds))
         verdict, text = judgement.verdict, f"{mutant.dialect} {rule_text(mutant)}"
         self.mutants += 1
         if difference is Difference.FATAL:
@@ -141,7 +142,7 @@ class Tally:
         if judgement.internal_error:
             self.faults.append(f"{text}: {judgement.reason}")
         if judgement.counterexample:
-            status, detail = confirm(mesa, mutant, judgement.counterexample)
+            status, detail = confirm(mesa, mutant, judgement)
             self.confirmations[status.value] += 1
             self.faults += [f"{text}: {detail}"] * (status is Status.CONTRADICTED)
 
@@ -152,7 +153,7 @@ def try_mutants(mesa, rules, wanted, seed=0, seconds=1.0, testing=True):
     for rule in rng.sample(rules, len(rules)):
         if tally.told_apart >= wanted:
             break
-        if judge(rule, seconds).verdict.passes:
+        if judge(rule, Context(seconds)).verdict.passes:
             tally.rules += 1
             for kind, mutant in mutants(mesa, rule, rng):
                 tally.add(mesa, kind, mutant, seconds, testing)

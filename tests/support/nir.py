@@ -44,3 +44,9 @@ def fires(rule, body, release="26.2", rules_release=None, header="", **setup):
         rules_of(rule, release=rules_release or release), body, release, header, **{"policy": AS_MESA, **setup}
     )
     return bool(record.fired)
+
+
+def corpus_dumps(shared):
+    """The plain dumps and captures. The corpus also holds compressed logs of every pass."""
+    folders = ("22.3.6", "26.2.3", "logs", "pairs")
+    return sorted(path for folder in folders for path in (shared / "nir-corpus" / folder).iterdir())
