@@ -218,9 +218,10 @@ def _atoms(rule: Rule, claim: Refinement, context: Context) -> list[_Atom]:
 
 
 def _excluders(rule: Rule, atoms: list[_Atom], claim: Refinement, model: Model) -> list[_Atom]:
-    parts = {part.origin: part for part in values_of(claim.source)}
-    lanes = [parts[node].lanes if isinstance(node, Variable) else () for node in nodes(rule.search)]
-    values = [tuple(bv.const(evaluate(x, model), x.width) for x in terms) for terms in lanes]
+    values = [
+        tuple(bv.const(evaluate(x, model), x.width) for x in value.lanes) if value.input else ()
+        for value in values_of(claim.source)
+    ]
     dialect, mode = rule.dialect, mode_of(model)
     return [
         atom
