@@ -8,7 +8,9 @@ import nirverify
 from nirverify.semantics.dialect import Dialect
 from nirverify.semantics.machine import DEFAULT_MODE, Machine
 from nirverify.semantics.opcodes import opcodes_of
-from nirverify.terms import core
+from nirverify.terms import core, fp
+from nirverify.terms import softfloat as soft
+from nirverify.terms.evaluate import evaluate
 from tests.support import opcode_cases as cases
 
 DIALECT = Dialect.of()
@@ -23,6 +25,24 @@ def valid(claim, *facts):
     status = solver.check()
     assert status != z3.unknown
     return status == z3.unsat
+
+
+def as_folded(expression):
+    """With the folder's value for each call of a hardware function, whose operands must be constant."""
+    calls, waiting = {}, [expression]
+    while waiting:
+        waiting += (part := waiting.pop()).children()
+        if part.decl().kind() == z3.Z3_OP_UNINTERPRETED and z3.is_fp(part):
+            calls[part.get_id()] = part
+    for call in calls.values():
+        mode, *operands = call.children()
+        sort = core.FLOATS[call.ebits() + call.sbits()]
+        bits = [z3.simplify(z3.If(z3.fpIsNaN(x), soft.quiet_nan(sort), z3.fpToIEEEBV(x))).as_long() for x in operands]
+        name = call.decl().name().removesuffix(str(sort.width))
+        ours = fp.hardware(name, fp.RTZ if mode.eq(z3.RTZ()) else fp.RNE, *[core.const(sort, x) for x in bits])
+        value = z3.fpBVToFP(z3.BitVecVal(evaluate(ours, {}), sort.width), call.sort())
+        expression = z3.substitute(expression, (call, value))
+    return z3.simplify(expression)
 
 
 def corner_case(opcode, size, mode):
@@ -59,8 +79,7 @@ def test_an_opcode_agrees_with_the_evaluator_on_corners(name):
                 for choice in reversed(folded):
                     agrees = z3.substitute(agrees, choice)
                 agrees = z3.simplify(z3.substitute(agrees, *given))
-                # Of a hardware function, the facts must allow the folder's result.
-                assert not valid(z3.Not(agrees)) if is_hardware else z3.is_true(agrees), case.describe(row)
+                assert z3.is_true(as_folded(agrees) if is_hardware else agrees), case.describe(row)
 
 
 def test_vectors_go_lane_by_lane():
@@ -102,7 +121,7 @@ def test_the_dialect_and_the_context_count():
 @pytest.mark.parametrize(
     ("arguments", "options", "cause"),
     [
-        (("iad", a, b), {}, "did you mean 'iadd'"),
+        (("iaddd", a, b), {}, "did you mean 'iadd'"),
         (("iadd", a), {}, "takes 2 sources"),
         (("iadd", a, 1), {}, "source 1 of iadd must be a z3 bit vector"),
         (("iadd", a, z3.BitVec("h", 16)), {}, "source 1 of iadd is 1 x 16 bits, and must be 1 x 32"),

@@ -42,7 +42,7 @@ from nirverify.terms.evaluate import evaluate
 
 _MOST_CONDITIONS = 3
 _MOST_ROUNDS = 16
-_MOST_nodeS = 200
+_MOST_NODES = 200
 _PER_CONDITION = 10  # against a condition's place among the candidates
 _USUAL_BITS = 32
 
@@ -69,7 +69,7 @@ class _Atom(NamedTuple):
 
 def weakest_guard(rule: Rule, judgement: Judgement, context: Context) -> str | None:
     """The text of the guarded rule. It was judged as it is written, and can match."""
-    if shape_of(rule).overread or sum(1 for _ in nodes(rule.search)) > _MOST_nodeS:
+    if shape_of(rule).overread or sum(1 for _ in nodes(rule.search)) > _MOST_NODES:
         return None
     try:
         for candidate in _guarded_rules(rule, judgement, context):

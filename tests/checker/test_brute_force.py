@@ -49,7 +49,7 @@ def test_the_verdict_is_that_of_brute_force(mesa, family, ladder):
         if holds is not None:
             assert judgement.verdict in ([Verdict.PROVED] if holds else [Verdict.WRONG, Verdict.NEEDS_FLAG])
         if judgement.counterexample:
-            assert mesa.run(confirm, rule, judgement.counterexample).status is not Status.CONTRADICTED
+            assert mesa.run(confirm, rule, judgement).status is not Status.CONTRADICTED
 
     compare()
     assert min(truths[True], truths[False]) >= EXAMPLES // 10

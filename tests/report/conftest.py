@@ -66,7 +66,8 @@ def odd_report(run, odd_text):
         example, inputs={odd_text: example.inputs["x"]}, search=replace(example.search, label=odd_text), remark=odd_text
     )
     rule = replace(first.rule, place=Place(odd_text, 1), pass_name=odd_text, condition=odd_text)
-    judgement = replace(first.judgement, reason=odd_text, notes=(odd_text,), counterexample=example)
+    odd = Reason.UNBUILDABLE.of(odd_text)
+    judgement = replace(first.judgement, cause=odd, remarks=(odd,), counterexample=example)
     failing = Result(rule, judgement, suggestion=odd_text)
     remarks = Remark(odd_text, odd_text, odd_text), Remark(odd_text, odd_text, odd_text, accepted=odd_text)
     return document(Run((failing, replace(failing, accepted=odd_text)), remarks))

@@ -31,8 +31,8 @@ def test_a_missing_function_leaves_it_to_the_release(tmp_path):
 
 
 @pytest.mark.parametrize("version", ["19.0", "26.2"])
-def test_a_real_tree_shows_the_newer_features_whatever_its_version_says(mesa_tree, version):
-    source = Source.read(mesa_tree)
+def test_a_real_tree_shows_the_newer_features_whatever_its_version_says(mesa_source, version):
+    source = Source.read(mesa_source)
     misdated = replace(source, texts={**source.texts, VERSION: version})
     features = {feature for feature, _, _ in PROBES}
     assert probed_dialect(misdated, []).features & features == probed_dialect(source, []).features & features

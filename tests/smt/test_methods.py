@@ -133,6 +133,7 @@ def test_every_rung_has_a_case():
 
 def test_a_model_that_does_not_replay_is_an_internal_error(monkeypatch):
     monkeypatch.setattr(ladder, "LADDER", [ladder.Rung("liar", lambda formula, seconds: Answer("sat", "liar"), 1)])
+    monkeypatch.setattr(ladder, "_SMALL", 0)
     rule = parse_text("(('ilt', ('imin', 'a@64', b), a), ('ilt', b, a))", Dialect.of())
     with pytest.raises(InternalError):
         ladder.satisfy(query("('ilt', ('imin', 'a@64', b), a)", "('ilt', b, a)"), Context(1.25))
