@@ -21,7 +21,7 @@ from nirverify.semantics.machine import DEFAULT_MODE
 from nirverify.semantics.opcodes import native_opcodes, unsized_conversions
 from nirverify.semantics.refinement import Refinement, values_of
 from nirverify.smt.context import Context, Goal
-from nirverify.smt.ladder import satisfy
+from nirverify.smt.ladder import satisfy, test
 from nirverify.smt.query import Answer, Model
 from nirverify.terms import Term, logic
 from nirverify.terms.evaluate import evaluate
@@ -153,10 +153,10 @@ def _is_lowering(rule: Rule) -> bool:
 
 
 def _can_match(premise: Term, context: Context) -> bool:
-    answer = satisfy(premise, context)
-    if premise is not logic.TRUE:
-        context.record(Goal.MATCH, premise, answer)
-    return answer.status != "unsat"
+    if premise is logic.TRUE:
+        return True
+    answer = test(premise) if test(premise).status == "sat" else satisfy(premise, context)
+    return context.record(Goal.MATCH, premise, answer).status != "unsat"
 
 
 def _dead(rule: Rule, sizes: Sizes, granted: Grants, context: Context) -> _Case:

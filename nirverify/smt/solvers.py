@@ -37,8 +37,9 @@ def ask_bitwuzla(formula: Term, seconds: float) -> Answer:
     parser = bitwuzla.Parser(bitwuzla.TermManager(), options)
     parser.parse("(set-logic QF_BVFP)\n" + text, True, False)
     solver = parser.bitwuzla()
-    deadline = time.process_time() + seconds
-    solver.configure_terminator(lambda: time.process_time() > deadline)
+    # It asks very often. The wall clock is far cheaper to read, and never behind the CPU's.
+    earliest, deadline = time.monotonic() + seconds, time.process_time() + seconds
+    solver.configure_terminator(lambda: time.monotonic() > earliest and time.process_time() > deadline)
     status = solver.check_sat()
     if status != bitwuzla.Result.SAT:
         return Answer("unsat" if status == bitwuzla.Result.UNSAT else "unknown", "bitwuzla")

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
@@ -141,20 +141,27 @@ def ordered(a: Term, b: Term) -> tuple[Term, Term]:
     return (a, b) if (a.op == "const", a.rank) <= (b.op == "const", b.rank) else (b, a)
 
 
-def walk(*roots: Term) -> list[Term]:
+@lru_cache(maxsize=32)  # each method of the ladder walks the same formula
+def walk(*roots: Term) -> tuple[Term, ...]:
     """Every distinct subterm, operands first."""
     order: list[Term] = []
     seen: set[Term] = set()
-    stack = [(root, False) for root in reversed(roots)]
-    while stack:
-        term, finished = stack.pop()
-        if finished:
-            order.append(term)
-        elif term not in seen:
-            seen.add(term)
-            stack.append((term, True))
-            stack += [(arg, False) for arg in reversed(term.args) if arg not in seen]
-    return order
+    users: list[Term] = []
+    pending = [iter(roots)]
+    while pending:
+        for term in pending[-1]:
+            if term not in seen:
+                seen.add(term)
+                if term.args:
+                    users.append(term)
+                    pending.append(iter(term.args))
+                    break
+                order.append(term)
+        else:
+            pending.pop()
+            if users:
+                order.append(users.pop())
+    return tuple(order)
 
 
 def variables(*roots: Term) -> list[Term]:

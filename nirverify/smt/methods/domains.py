@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ class Domain(NamedTuple):
         return len(self.bits) + 1 if self.one_at_a_time else 1 << len(self.bits)
 
 
-def _demanded(terms: list[Term]) -> dict[Term, int]:
+def _demanded(terms: Sequence[Term]) -> dict[Term, int]:
     """A mask of each term's bits on which the last term depends."""
     masks = dict.fromkeys(terms, 0) | {terms[-1]: -1}
     for term in reversed(terms):
@@ -75,7 +76,7 @@ def _role(term: Term, roles: list[_Role | None]) -> _Role | None:
     return _Role.EQUATIONS if term.op == "eq" else role if affine else None
 
 
-def _is_denied_affinely(variable: Term, terms: list[Term]) -> bool:
+def _is_denied_affinely(variable: Term, terms: Sequence[Term]) -> bool:
     """An affine function that is zero at 0 and at each single bit is zero everywhere."""
     roles = {variable: _Role.AFFINE}
     for term in terms:
@@ -86,7 +87,7 @@ def _is_denied_affinely(variable: Term, terms: list[Term]) -> bool:
     return roles[terms[-1]] is _Role.DENIAL
 
 
-def domains(terms: list[Term]) -> dict[Term, Domain]:
+def domains(terms: Sequence[Term]) -> dict[Term, Domain]:
     """`terms` is a formula's walk."""
     masks = _demanded(terms)
     return {
