@@ -9,13 +9,13 @@ from difflib import get_close_matches
 import z3
 
 from nirverify.api import StrPath, dialect_of, parsed_rule
-from nirverify.checker.judge import effective_grants
+from nirverify.checker.cases import effective_grants
 from nirverify.errors import InputError
-from nirverify.rules.encoder import encode
+from nirverify.rules.encoder import Encoding, encode
 from nirverify.rules.grammar import COMPONENT_LETTERS
+from nirverify.rules.instances import Instance, instances, widths_of
 from nirverify.rules.marks import FINE_MARKS
 from nirverify.rules.shapes import shape_of
-from nirverify.rules.tree import Rule, Sizes
 from nirverify.semantics.choices import FreshVariables, OpenMachine
 from nirverify.semantics.machine import FloatMode
 from nirverify.semantics.opcode import Opcode, Type, apply
@@ -122,8 +122,10 @@ def to_z3(
         term: x for terms, source in zip(operands, given, strict=True) for term, x in zip(terms, source, strict=True)
     }
     fresh, context = FreshVariables(), given[0][0].ctx
-    result = apply(definition, OpenMachine(chosen, _mode(mode), fresh), size, operands, count, frozenset(marks))
-    roots = [*[x.bits for x in result], ~logic.any_of(x.undefined for x in result)]
+    result = apply(
+        definition, OpenMachine(chosen, _mode(mode), fresh), size, operands, count, dict.fromkeys(marks, logic.TRUE)
+    )
+    roots = [*[x.bits for x in result], ~logic.any_of(x.undefined | x.poison for x in result)]
     roots += _hardware_facts(roots)
 
     # A choice is a function of the operands, so that one instruction gives one result wherever it is written.
@@ -139,8 +141,8 @@ def to_z3(
     return Z3Opcode(value if is_vector else value[0], defined, facts, choices)
 
 
-def _claim(rule: Rule, sizes: Sizes, mode: FloatMode | None) -> Z3Claim:
-    claim = encode(rule, sizes, effective_grants(rule, sizes, Context(DEFAULT_TIMEOUT)), mode)
+def _claim(instance: Instance, mode: FloatMode | None) -> Z3Claim:
+    claim = encode(instance, Encoding(effective_grants(instance, Context(DEFAULT_TIMEOUT)), mode))
     if claim.unmodelled:
         raise InputError(f"there is no model of {' or '.join(claim.unmodelled)}")
     inputs, bound, context = {}, {}, z3.main_ctx()
@@ -155,11 +157,15 @@ def _claim(rule: Rule, sizes: Sizes, mode: FloatMode | None) -> Z3Claim:
     given = set(core.variables(claim.premise))
     own = {
         x: core.var(f"search's {x.value}", x.sort)
-        for x in core.variables(*claim.source.lanes)
+        for x in core.variables(*claim.source.lanes, *claim.source.poison)
         if x in claim.source_choices and x not in given
     }
     search, replace = [core.substitute(x, own) for x in claim.source.lanes], claim.target.lanes
-    alike = logic.all_of(logic.eq(claim.observed(x), claim.observed(y)) for x, y in zip(search, replace, strict=True))
+    alike = logic.all_of(
+        core.substitute(claim.source.poison_in(lane), own)
+        | (logic.eq(claim.observed(x), claim.observed(y)) & ~claim.target.poison_in(lane))
+        for lane, (x, y) in enumerate(zip(search, replace, strict=True))
+    )
     groups = [
         [claim.premise, alike],
         search,
@@ -187,11 +193,11 @@ def _claim(rule: Rule, sizes: Sizes, mode: FloatMode | None) -> Z3Claim:
 def rule_to_z3(
     rule: str | tuple[object, ...], *, dialect: str | None = None, mesa: StrPath | None = None, mode: str = "any"
 ) -> list[Z3Claim]:
-    """A rule's bit-for-bit claim at each assignment of bit sizes."""
+    """A rule's bit-for-bit claim at each assignment of bit sizes, and each vector width that differs."""
     parsed = parsed_rule(rule, dialect, mesa)
-    shape = shape_of(parsed)
+    shape = shape_of(parsed, widths_of(parsed).checked[-1])
     if fault := shape.mismatch or shape.overread or next((x.reason for x in parsed.unbuildable), None):
         raise InputError(f"the rule has no claim: {fault}")
     if not parsed.assignments:
         raise InputError("the rule has no claim: no bit size suits every node of the search")
-    return [_claim(parsed, sizes, _mode(mode)) for sizes in parsed.assignments]
+    return [_claim(instance, _mode(mode)) for sizes in parsed.assignments for instance in instances(parsed, sizes)]

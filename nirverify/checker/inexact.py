@@ -1,89 +1,194 @@
-"""What `~` and a lowering allow: a rule's claims over the reals."""
+"""What `~` and `contract` allow: an identity of real arithmetic for the marked part, in a context that stays exact."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from nirverify.checker.reasons import Reason
 from nirverify.prover.exact import prove
-from nirverify.prover.reals.identity import has_a_domain, holds_with_specials, prove_identity
-from nirverify.rules.encoder import Unrounded, encode
-from nirverify.rules.marks import exact_leaves, grants
-from nirverify.rules.tree import Expression, Rule, Sizes, Variable, nodes
+from nirverify.prover.reals.contraction import keeps_nans, rounds_nothing_new
+from nirverify.prover.reals.identity import has_a_domain, is_identity, prove_identity
+from nirverify.rules.encoder import Encoding, StandIn, encode
+from nirverify.rules.instances import Instance
+from nirverify.rules.marks import exact_leaves, inexact_roots, opcode_of
+from nirverify.rules.premises import constant_names
+from nirverify.rules.tree import Expression, Node
 from nirverify.semantics.dialect import Feature
 from nirverify.semantics.machine import DEFAULT_MODE, FLUSHES
-from nirverify.semantics.refinement import Refinement, values_of
+from nirverify.semantics.opcodes import native_opcodes
+from nirverify.semantics.refinement import Refinement, SymbolicValue, all_bits, values_of
 from nirverify.smt.context import Context
 from nirverify.smt.ladder import satisfy
 from nirverify.smt.query import Answer
+from nirverify.terms import BOOL, FLOATS, core, fp, logic
 from nirverify.terms.polynomial import TooLarge
 
-_MOST_SUBSETS = 256
+OVER_REALS = Encoding(over_reals=True)
+_MOST_STAND_INS = 3  # for one marked part
+_MOST_COMBINATIONS = 16
 
 
-class Identity(NamedTuple):
-    answer: Answer  # unsat: an identity; sat: none, with an input that shows it
-    refusal: Reason | None = None  # why the mark does not cover an identity
+class Inexact(NamedTuple):
+    """`answer` is of the whole rule over the reals: sat comes with an input that shows it to be no identity."""
+
+    answer: Answer
+    refusal: Reason | None = None  # why the marks do not cover it
+    context: Encoding | None = None  # where only parts are inexact, the bit-for-bit claim around them
 
     @property
     def holds(self) -> bool:
         return self.answer.status == "unsat" and self.refusal is None
 
 
-def _holds_in_context(
-    rule: Rule, sizes: Sizes, claim: Refinement, roots: Collection[Expression], context: Context
-) -> bool:
-    """Whether the operations outside the marked subtrees keep their roundings and their special values."""
-    inside = {node for root in roots for node in nodes(root)}
-    free_names = {node.name for node in inside if isinstance(node, Variable)}
-    searched, rounding = ([x.origin for x in values_of(side) if x.rounds] for side in (claim.source, claim.target))
-    kept = {node for node in searched if node not in inside}
-    # Exact arithmetic takes floats, so it may not be fused with a freed result. A narrowing may.
-    operands = {x for node in kept if not node.opcode.startswith("f2f") for x in nodes(node)}
-    kept.update(node for node in searched if node in roots and node in operands)
-    # The replacement may round as it likes only where it recomputes a marked subtree, below all that is kept.
-    open_nodes = [x for x in rounding if all(y.name in free_names for y in nodes(x) if isinstance(y, Variable))]
-    subsets = (
-        set(chosen) for count in range(len(open_nodes), -1, -1) for chosen in itertools.combinations(open_nodes, count)
-    )
-    return any(
-        holds_with_specials(
-            encode(rule, sizes, unrounded=Unrounded(True, roots, kept.union(rounding) - loose)), context
+def rounded_claim(instance: Instance, how: Encoding = OVER_REALS) -> Refinement:
+    """In IEEE arithmetic, to show a difference over the reals: in the default mode, unless the rule tests the mode."""
+    tests_mode = "nir_is_" in f"{instance.rule.condition} {instance.rule.when}"
+    return encode(instance, Encoding(mode=None if tests_mode else DEFAULT_MODE, missing=how.missing))
+
+
+def marked_claim(instance: Instance, claim: Refinement) -> Refinement:
+    """Says which inputs of a marked source are not taken to be finite: constants, and what only a comparison reads."""
+    leaves, constants = exact_leaves(instance.rule, instance.sizes, claim.source.origin), constant_names(instance.rule)
+    inputs = [value for value in values_of(claim.source) if value.input and value.lanes[0].width in FLOATS]
+    marked = [value for value in inputs if value.origin not in leaves]
+    finite = {x for value in marked if value.input not in constants for x in value.lanes}
+    numbers = [x for value in marked if value.is_float for x in value.lanes if x not in finite]
+    not_finite = frozenset(x for value in inputs for x in value.lanes) - finite
+    return replace(claim, not_finite=not_finite).assuming(~logic.any_of(fp.is_nan(fp.from_bits(x)) for x in numbers))
+
+
+def _refusal(instance: Instance, claim: Refinement, mark: str, context: Context) -> Reason | None:
+    """Why the mark does not allow this identity."""
+    if not has_a_domain(claim, context):
+        return Reason.NO_DOMAIN
+    floats = [x.lanes[0].width for x in values_of(claim.source) if x.is_float or x.read_as == "float"]
+    if any(x.rounds and x.lanes[0].width < min(floats, default=0) for x in values_of(claim.target)):
+        return Reason.NARROWER
+    if mark == "~":
+        return None
+    if not keeps_nans(claim, context):
+        return Reason.CONTRACT_LOSES_NAN
+    # Until ffma_weak came, a backend could split an ffma, so its product counts as computed.
+    may_split_fma = "ffma_weak" not in native_opcodes(instance.rule.dialect)
+    has_hardware = any(term.op == "fp.hardware" for term in core.walk(*claim.source.lanes))
+    return None if has_hardware or rounds_nothing_new(claim, may_split_fma, context) else Reason.CONTRACT_ROUNDS
+
+
+def _found(position: int, lane: int | None, negated: bool, width: int, target: SymbolicValue) -> SymbolicValue:
+    """A value of the replacement, or one lane of it, negated or converted to `width`."""
+    value = values_of(target)[position]
+    if lane is not None:
+        value = replace(value, lanes=value.lanes[lane : lane + 1], poison=value.poison[lane : lane + 1])
+    if value.type == "bool" or width not in FLOATS:
+        return replace(value, lanes=tuple(~x for x in value.lanes)) if negated else value
+    if not negated and value.lanes[0].width == width:
+        return value
+    numbers = [fp.convert(fp.RNE, fp.from_bits(x), FLOATS[width]) for x in value.lanes]
+    return replace(value, lanes=tuple(fp.to_bits(-x if negated else x) for x in numbers))
+
+
+def _stand_ins(
+    instance: Instance, claim: Refinement, root: Expression, mark: str, context: Context
+) -> Iterator[StandIn]:
+    """The values of the replacement that the mark allows in place of this part of the search."""
+    part = next(value for value in values_of(claim.source) if value.origin is root)
+    width, read = part.lanes[0].width, {x for x in core.variables(*part.lanes) if x.sort != BOOL}
+    tried = set()
+    for negated, (position, value) in itertools.product((False, True), enumerate(values_of(claim.target))):
+        if value.lanes[0].width != width and not (part.is_float and value.lanes[0].width in FLOATS):
+            continue
+        if negated and not (part.is_float or part.type == "bool"):
+            continue
+        for lane in [None] if len(value.lanes) == len(part.lanes) else range(len(value.lanes) * (len(part.lanes) == 1)):
+            stand_in = partial(_found, position, lane, negated, width)
+            other = stand_in(claim.target)
+            if other.lanes in tried or not read.issuperset(x for x in core.variables(*other.lanes) if x.sort != BOOL):
+                continue
+            tried.add(other.lanes)
+            of_part = marked_claim(instance, replace(claim, source=part, target=other, observed=all_bits))
+            if is_identity(of_part, context) and not _refusal(instance, of_part, mark, context):
+                yield stand_in
+
+
+def _in_context(
+    instance: Instance, claim: Refinement, roots: Mapping[Expression, str], context: Context
+) -> Encoding | None:
+    """The bit-for-bit claim that holds once some of the marked parts have been replaced."""
+    options = [
+        [*itertools.islice(_stand_ins(instance, claim, root, mark, context), _MOST_STAND_INS), None]
+        for root, mark in roots.items()
+    ]
+    for chosen in itertools.islice(itertools.product(*options), _MOST_COMBINATIONS):
+        how = Encoding(stand_ins={root: x for root, x in zip(roots, chosen, strict=True) if x})
+        if how.stand_ins and prove(encode(instance, how), context.unlogged()).status == "unsat":
+            prove(encode(instance, how), context)  # again, for the record
+            return how
+    return None
+
+
+def _smaller_parts(instance: Instance, roots: Mapping[Expression, str]) -> Iterator[dict[Expression, str]]:
+    """Other ways to cut out the marked parts: without `contract`, or below selections of what may be no floats."""
+    rule, sizes, _ = instance
+
+    def below_moves(node: Node) -> list[Expression]:
+        if not isinstance(node, Expression):
+            return []
+        return (
+            [x for source in node.sources for x in below_moves(source)]
+            if opcode_of(rule, sizes, node).moves
+            else [node]
         )
-        for loose in itertools.islice(subsets, _MOST_SUBSETS)
-        if all(x in loose or x not in rounding for node in loose for x in nodes(node))
-    )
+
+    yield inexact_roots(rule, sizes, frozenset("~"))
+    yield {part: mark for root, mark in roots.items() for part in below_moves(root)}
 
 
-def over_reals(rule: Rule, sizes: Sizes, context: Context, roots: Collection[Expression] = ()) -> Identity:
-    """Whether the rule is an identity when the subtrees at `roots`, by default the whole search, do not round."""
-    overflows = {node: marks & {"ninf"} for node, marks in grants(rule, sizes).items()}
-    claim = encode(rule, sizes, overflows, unrounded=Unrounded())
-    answer = prove_identity(claim, encode(rule, sizes, mode=DEFAULT_MODE), context)
-    if answer.status != "unsat":
-        return Identity(answer)
-    try:
-        if not has_a_domain(claim, context):
-            return Identity(answer, Reason.NO_DOMAIN)
-        whole = not roots or (rule.search in roots and not exact_leaves(rule, sizes, rule.search))
-        in_scope = whole or _holds_in_context(rule, sizes, claim, roots, context)
-    except TooLarge:
-        return Identity(Answer("unknown", "reals"))
-    return Identity(answer, None if in_scope else Reason.BEYOND_SCOPE)
+def over_reals(instance: Instance, context: Context) -> Answer:
+    """Whether the whole rule is an identity of finite numbers, whatever its marks."""
+    return prove_identity(encode(instance, OVER_REALS), rounded_claim(instance), context)
 
 
-def loses_specials(rule: Rule, sizes: Sizes, context: Context) -> Answer:
-    """sat if, even without rounding, the replacement loses a zero's sign, an infinity or a NaN."""
-    claim = encode(rule, sizes, unrounded=Unrounded(specials=True))
-    return prove_identity(claim, encode(rule, sizes, mode=DEFAULT_MODE), context, specials=True)
+def _prove_inexact(instance: Instance, context: Context) -> Inexact:
+    roots, claim = inexact_roots(instance.rule, instance.sizes), encode(instance, OVER_REALS)
+    whole = None
+    if mark := roots.get(instance.rule.search):
+        marked = marked_claim(instance, claim)
+        answer = prove_identity(marked, rounded_claim(instance), context)
+        whole = Inexact(answer, _refusal(instance, marked, mark, context) if answer.status == "unsat" else None)
+        if whole.holds:
+            return whole
+    for parts in [roots, *[other for other in _smaller_parts(instance, roots) if other != roots]]:
+        if parts and instance.rule.search not in parts and (how := _in_context(instance, claim, parts, context)):
+            return Inexact(Answer("unsat", "reals"), context=how)
+    if whole and whole.answer.status != "sat":
+        return whole
+    # With finite inputs only, to tell a false identity from one that the marks do not cover.
+    answer = over_reals(instance, context)
+    if answer.status == "sat":
+        return Inexact(answer)
+    return Inexact(whole.answer, Reason.NOT_FINITE) if whole else Inexact(answer, Reason.BEYOND_SCOPE)
 
 
-def holds_unflushed(rule: Rule, sizes: Sizes, context: Context) -> bool:
+def _holds_unflushed(instance: Instance, context: Context) -> Encoding | None:
     """Through 2025, `~` on the root also keeps a rule out of shaders that flush denormals of the result's size."""
-    size = sizes[rule.search.size_class]
-    if rule.dialect.has(Feature.FP_MATH_CTRL) or not rule.dialect.has(Feature.FLOAT_MODES) or size not in FLUSHES:
-        return False
-    claim = encode(rule, sizes, {}).assuming(~FLUSHES[size])
-    return satisfy(claim.premise, context).status == "sat" and prove(claim, context).status == "unsat"
+    rule, size = instance.rule, instance.sizes[instance.rule.search.size_class]
+    tests_mode = rule.dialect.has(Feature.FLOAT_MODES) and not rule.dialect.has(Feature.FP_MATH_CTRL)
+    if not tests_mode or size not in FLUSHES or "~" not in rule.search.marks:
+        return None
+    how = Encoding(unflushed=size)
+    claim = encode(instance, how)
+    return how if satisfy(claim.premise, context).status == "sat" and prove(claim, context).status == "unsat" else None
+
+
+def prove_inexact(instance: Instance, context: Context) -> Inexact:
+    try:
+        found = _prove_inexact(instance, context)
+    except TooLarge:
+        found = Inexact(Answer("unknown", "reals"))
+    if not found.holds and (how := _holds_unflushed(instance, context)):
+        return Inexact(Answer("unsat", "reals"), context=how)
+    return found

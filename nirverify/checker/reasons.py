@@ -11,6 +11,7 @@ class Reason(Enum):
     FALSE_CONDITION = "its condition {} can never hold"
     NO_SHAPE = "{}"
     CLASH = "no value can match: {}"
+    ALWAYS_POISON = "its search is poison on every input"
 
     UNBUILDABLE = "{}"
     OVERREAD = "in the replacement, {}"
@@ -19,12 +20,15 @@ class Reason(Enum):
     INEXACT_IS_FALSE = "`~` allows identities of real arithmetic, and this is none"
     LOWERING_IS_FALSE = "this lowering is no identity of real arithmetic"
     LOWERING_LOSES_SPECIALS = "this lowering loses a zero's sign, an infinity or a NaN"
+    LOWERING_IS_NOT_EXACT = "{} is specified exactly, so its lowering must be exact"
+    LOWERING_MISSES_BOUND = "this lowering misses the precision that Vulkan asks for"
     LOWERING_UNPROVED = "this lowering was not shown to differ only through rounding"
 
     TIMEOUT = "no method decided it within {} s; try a larger --timeout"
     UNMODELLED = "there is no model of {}"
     REALS_UNDECIDED = "it could be neither proved nor refuted over the reals"
     SPECIALS_UNDECIDED = "it is not known whether this lowering keeps zeros' signs, infinities and NaNs"
+    CONTROLS_UNDECIDED = "it is not known whether the replacement needs `{}`; try a larger --timeout"
     INTERNAL_ERROR = "internal error: {}"
     WORKER_LOST = "{}"
 
@@ -36,6 +40,16 @@ class Reason(Enum):
     )
     BEYOND_SCOPE = "its mark covers only the nodes below it, and the rule changes an exact operation elsewhere"
     NO_DOMAIN = "`~` is ignored: no finite input lies in the search's domain"
+    NARROWER = "no mark allows a float size narrower than the narrowest in the marked part of the search"
+    NOT_FINITE = "it fails where a constant is infinite, or on a NaN or infinity that no marked operation reads"
+    CONTRACT_LOSES_NAN = "`contract` does not allow losing a NaN"
+    CONTRACT_ROUNDS = "`contract` does not allow rounding a value that the search does not compute"
+
+    SCALAR_CODE = "scalar code, since the replacement can only give one component"
+    TRUSTED_RANGE = "that Mesa's range analysis is right about {}"
+    HARDWARE_FACTS = "the documented facts about the hardware's {}"
+    BOUND_IS_TESTED = "that it keeps Vulkan's bound, which is tested and not proved"
+    ROUNDINGS_ARE_TESTED = "that the replacement relies on no rounding that lacks `!`, which is tested and not proved"
 
     words: str
 

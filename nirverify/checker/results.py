@@ -8,6 +8,7 @@ from typing import Any
 
 from nirverify.checker.reasons import Explanation, Reason
 from nirverify.prover.counterexample import Counterexample
+from nirverify.rules.text import with_marks, with_replacement_marks
 from nirverify.rules.tree import Rule, Sizes
 
 
@@ -37,10 +38,23 @@ class SizeResult:
 
 @dataclass(frozen=True)
 class AddedMarks:
-    """Marks to add to the search. A path lists source indices from the root."""
+    """Marks to add to a rule. A path lists source indices from the root of a side."""
 
-    marks: tuple[str, ...]  # of nsz, nnan, ninf, contract and ~
-    paths: tuple[tuple[int, ...], ...] = ((),)
+    on_search: tuple[str, ...]  # of nsz, nnan, ninf, contract and ~
+    paths: tuple[tuple[int, ...], ...] = ((),)  # the nodes that get those
+    on_replacement: tuple[tuple[tuple[int, ...], str], ...] = ()  # each path with !, preserve_sz or preserve_nan_inf
+
+    @property
+    def marks(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*self.on_search, *(mark for _, mark in self.on_replacement)]))
+
+    def applied_to(self, rule: Rule) -> Rule:
+        return with_replacement_marks(with_marks(rule, self.on_search, self.paths), self.on_replacement)
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> AddedMarks:
+        on_replacement = tuple((tuple(path), mark) for path, mark in data["on_replacement"])
+        return cls(tuple(data["on_search"]), tuple(map(tuple, data["paths"])), on_replacement)
 
 
 @dataclass(frozen=True)
@@ -52,6 +66,7 @@ class Judgement:
     marking: AddedMarks | None = None  # for needs-flag, the weakest that were proved
     cause: Explanation | None = None  # why it is dead, unknown or wrong
     remarks: tuple[Explanation, ...] = ()  # inert marks and the like
+    assumed: tuple[Explanation, ...] = ()  # what its proof took for granted
     needless_inexact: bool = False  # it holds without its ~ or contract
     out_of_budget: bool = False  # some query was left undecided, so more time may change the verdict
     seconds: float = field(default=0.0, compare=False)  # CPU time
@@ -65,6 +80,10 @@ class Judgement:
         return tuple(map(str, self.remarks))
 
     @property
+    def assumptions(self) -> tuple[str, ...]:
+        return tuple(map(str, self.assumed))
+
+    @property
     def internal_error(self) -> bool:
         """Our methods contradicted each other, or crashed. The verdict is then `unknown`."""
         return self.cause is not None and self.cause.reason in (Reason.INTERNAL_ERROR, Reason.WORKER_LOST)
@@ -72,13 +91,14 @@ class Judgement:
     def to_json(self) -> dict[str, Any] | None:
         if self.internal_error:
             return None
-        cause, *remarks = (x and (x.reason.name, x.details) for x in (self.cause, *self.remarks))
-        return asdict(self) | {"cause": cause, "remarks": remarks}
+        groups = {"cause": [self.cause] if self.cause else [], "remarks": self.remarks, "assumed": self.assumed}
+        return asdict(self) | {key: [(x.reason.name, x.details) for x in group] for key, group in groups.items()}
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Judgement:
-        cause, *remarks = (x and Reason[x[0]].of(*x[1]) for x in (data["cause"], *data["remarks"]))
-        marking = data["marking"]
+        cause, remarks, assumed = (
+            tuple(Reason[name].of(*details) for name, details in data[key]) for key in ("cause", "remarks", "assumed")
+        )
         decoded: dict[str, Any] = {
             "verdict": Verdict(data["verdict"]),
             "sizes": tuple(
@@ -87,9 +107,10 @@ class Judgement:
             ),
             "counterexample": data["counterexample"] and Counterexample.from_json(data["counterexample"]),
             "worst": tuple(data["worst"]),
-            "marking": marking and AddedMarks(tuple(marking["marks"]), tuple(map(tuple, marking["paths"]))),
-            "cause": cause,
-            "remarks": tuple(remarks),
+            "marking": data["marking"] and AddedMarks.from_json(data["marking"]),
+            "cause": cause[0] if cause else None,
+            "remarks": remarks,
+            "assumed": assumed,
         }
         return cls(**data | decoded)
 

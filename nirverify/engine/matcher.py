@@ -13,7 +13,7 @@ from nirverify.engine.conditions import Conditions
 from nirverify.engine.cross_dialect import dialect_conflict, has_other_flags
 from nirverify.engine.folding import folder_for
 from nirverify.engine.options import named_value
-from nirverify.engine.pattern import Match, Obstacle, Pattern, Stop, distance, literal_bits
+from nirverify.engine.pattern import Match, Obstacle, Pattern, Stop, distance
 from nirverify.engine.prefilter import Prefilter, compile_prefilter
 from nirverify.ir.controls import controlled_sizes, float_mode
 from nirverify.ir.instruction import ALU, CONSTANT, EXACT, IDENTITY, Instruction
@@ -21,6 +21,7 @@ from nirverify.ir.shader import Function, Shader
 from nirverify.rules.signatures import INT_SIZES
 from nirverify.rules.tree import Rule
 from nirverify.semantics.dialect import Dialect, Feature
+from nirverify.semantics.literals import literal_bits
 from nirverify.semantics.machine import DEFAULT_MODE, FloatMode
 from nirverify.terms import FLOATS
 

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Mapping
 from enum import Enum
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
 from nirverify.analysis.policy import Policy
 from nirverify.ir import instruction as ir
 from nirverify.ir.instruction import ALU, CONSTANT, IDENTITY, Instruction, Source, Swizzle
-from nirverify.rules.shapes import widest_shape
+from nirverify.rules.instances import widths_of
 from nirverify.rules.signatures import Signature, signatures_of
 from nirverify.rules.tree import Constant, Expression, Node, Rule, Variable, nodes
 from nirverify.semantics.condition import VariableCondition
 from nirverify.semantics.conditions import variable_conditions
 from nirverify.semantics.dialect import Dialect, Feature
+from nirverify.semantics.literals import literal_bits
 from nirverify.semantics.opcodes import opcodes_of
 from nirverify.terms import FLOATS
 from nirverify.terms import softfloat as soft
@@ -131,17 +131,6 @@ class LiteralSearch(Search):
 
     def could_match(self, value: Instruction) -> bool:
         return any(bits in value.values for bits in self.encodings.get(value.bits, ()))
-
-
-def literal_bits(value: float, size: int) -> int:
-    if not isinstance(value, float):
-        return (-1 if value is True else value) % (1 << size)
-    return _magnitude(abs(value), size) | (math.copysign(1, value) < 0) << size - 1
-
-
-@lru_cache(maxsize=1024)
-def _magnitude(value: float, size: int) -> int:
-    return soft.encode(FLOATS[size], value)
 
 
 class VariableSearch(Search):
@@ -274,14 +263,8 @@ class Pattern:
 
     @cached_property
     def checked_components(self) -> int:
-        """The widest result that the proof covers. Any, unless the rule ties components together."""
-        rule, signatures = self.rule, signatures_of(self.rule.dialect)
-        ties_components = not self.root.fixed_result and any(
-            node.swizzle is not None or (isinstance(node, Expression) and signatures[node.opcode].output.components)
-            for side in (rule.search, rule.replace)
-            for node in _per_component(side, signatures)
-        )
-        return widest_shape(rule).root if ties_components else 16
+        """The widest result that the proof covers."""
+        return 1 if widths_of(self.rule).assumes_scalar else 16
 
     def _search(self, node: Node, inherited: int) -> Search:
         if isinstance(node, Expression):

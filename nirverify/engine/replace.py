@@ -5,7 +5,7 @@ from __future__ import annotations
 from nirverify.engine.automaton import CONST_STATE
 from nirverify.engine.folding import Read
 from nirverify.engine.matcher import Matcher, matched_sizes
-from nirverify.engine.pattern import Match, Pattern, literal_bits
+from nirverify.engine.pattern import Match, Pattern
 from nirverify.ir import instruction as ir
 from nirverify.ir.instruction import ALU, CONSTANT, IDENTITY, Instruction
 from nirverify.ir.shader import Function
@@ -13,6 +13,7 @@ from nirverify.ir.types import COPIES
 from nirverify.rules.signatures import signatures_of
 from nirverify.rules.tree import Constant, Expression, Node, Variable
 from nirverify.semantics.dialect import Feature
+from nirverify.semantics.literals import literal_bits
 from nirverify.semantics.opcodes import opcodes_of
 
 ADDED_BY = {

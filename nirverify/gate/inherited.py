@@ -11,13 +11,15 @@ from nirverify.checker.batch import judge_rules
 from nirverify.checker.results import Result, Verdict
 from nirverify.prover.exact import ExactProof
 from nirverify.repair.variants import variant
-from nirverify.rules.encoder import encode
+from nirverify.rules.encoder import Encoding, encode
 from nirverify.rules.identity import rule_id
+from nirverify.rules.instances import instances
 from nirverify.rules.marks import expressions, grants, inexact_roots
 from nirverify.rules.shapes import shape_of
 from nirverify.rules.tree import Rule, Sizes
 from nirverify.semantics.conditions import expression_conditions
 from nirverify.semantics.guards import read_guard
+from nirverify.semantics.refinement import Refinement
 from nirverify.smt.context import Context, as_task
 from nirverify.smt.ladder import satisfy
 from nirverify.workers.settings import Settings
@@ -28,6 +30,7 @@ _MAY_BECOME = {
     Verdict.UNKNOWN: (Verdict.UNKNOWN,),
     Verdict.DEAD: (Verdict.DEAD,),
 }
+_INCLUDED = {"~": ("~", "contract"), "contract": ("contract",)}
 
 
 class _Case(NamedTuple):
@@ -84,10 +87,11 @@ def _no_worse(new: Result, old: Result) -> bool:
 
 def _computed(case: _Case) -> Hashable:
     """What both sides compute, whatever their conditions, marks and spelling. None for an invalid replacement."""
-    if case.sizes not in case.rule.assignments or shape_of(case.rule).overread:
+    found = instances(*case)
+    if case.sizes not in case.rule.assignments or any(shape_of(x.rule, x.width).overread for x in found):
         return None
-    claim = encode(case.rule, case.sizes, {})
-    return claim.source.lanes, claim.target.lanes
+    claims = [encode(instance, Encoding(granted={})) for instance in found]
+    return tuple((side.lanes, side.poison) for claim in claims for side in (claim.source, claim.target))
 
 
 def _by_values(findings: list[Result], removed: Sequence[Rule], settings: Settings) -> set[Rule]:
@@ -107,16 +111,25 @@ def _by_values(findings: list[Result], removed: Sequence[Rule], settings: Settin
 
 def _licences(case: _Case) -> Iterator[tuple[tuple[int, ...], str]]:
     granted, freed = grants(*case), inexact_roots(*case)
+    yield from ((path, f"replacement's {mark}") for path, node in expressions(case.rule.replace) for mark in node.marks)
     for path, node in expressions(case.rule.search):
-        yield from ((path, mark) for mark in [*granted.get(node, ()), *["~"] * (node in freed)])
+        yield from ((path, mark) for mark in [*granted.get(node, ()), *_INCLUDED.get(freed.get(node, ""), ())])
 
 
 def _fails_nowhere_else(pair: tuple[_Case, _Case], context: Context) -> bool:
     """The new rule keeps the old one's marks and its reading of the result, and the old matched wherever it fails."""
-    new, old = (encode(*case) for case in pair)
-    result = new.target.lanes[0]
-    return (
-        set(_licences(pair[0])) >= set(_licences(pair[1]))
-        and old.observed(result) in (result, new.observed(result))
-        and (new.premise is old.premise or satisfy(ExactProof(new).formula & ~old.premise, context).status == "unsat")
+    return set(_licences(pair[0])) >= set(_licences(pair[1])) and all(
+        _fails_within(encode(new), encode(old), context)
+        for new, old in zip(*[instances(*x) for x in pair], strict=True)
     )
+
+
+def _fails_within(new: Refinement, old: Refinement, context: Context) -> bool:
+    result = new.target.lanes[0]
+    if old.observed(result) not in (result, new.observed(result)):
+        return False
+    if new.premise is old.premise:
+        return True
+    # Where it holds bit for bit, it may still lack a mark on its replacement, so only a narrower premise will do there.
+    failing = new.premise if new.computes_floats else ExactProof(new).formula
+    return satisfy(failing & ~old.premise, context).status == "unsat"

@@ -191,6 +191,10 @@ def _describe(finding: Result | Remark) -> str:
         facts.append(f"holds once marked {','.join(judgement.marking.marks)}")
     elif finding.verdict is Verdict.WRONG and any(case.verdict.passes for case in judgement.sizes):
         facts.append("holds at some bit sizes")
-    if judgement.counterexample and all(case.holds_in_default_mode for case in judgement.sizes):
+    if (
+        judgement.counterexample
+        and judgement.counterexample.mode != "default"
+        and all(case.holds_in_default_mode for case in judgement.sizes)
+    ):
         facts.append("holds in the default float mode")
     return "; ".join(facts)

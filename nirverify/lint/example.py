@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 
 from nirverify.analysis.policy import AS_MESA
 from nirverify.engine.matcher import RuleSet
-from nirverify.engine.pattern import Match, literal_bits
+from nirverify.engine.pattern import Match
 from nirverify.engine.rewriter import Record, Setup, rewrite_shader
 from nirverify.ir import instruction as ir
 from nirverify.ir.constants import as_float
@@ -18,6 +18,7 @@ from nirverify.lint.drivers import Driver
 from nirverify.rules.shapes import shape_of
 from nirverify.rules.sizes import resolve
 from nirverify.rules.tree import Constant, Expression, Node, Rule, Sizes, Variable, nodes
+from nirverify.semantics.literals import literal_bits
 from nirverify.semantics.machine import FLOAT_SIZES
 
 MAX_TRIES = 150

@@ -7,7 +7,8 @@ from functools import cache
 from typing import Any
 
 from nirverify.errors import InternalError
-from nirverify.semantics.machine import FLUSHES, TOWARD_ZERO, FloatMode
+from nirverify.semantics.choices import NARROWS_TOWARD_ZERO
+from nirverify.semantics.machine import FLUSHES, FLUSHES_UNASKED, TOWARD_ZERO, FloatMode
 from nirverify.semantics.refinement import Choices, Refinement, SymbolicValue, values_of
 from nirverify.smt.query import Model
 from nirverify.terms import core
@@ -57,6 +58,12 @@ def mode_of(model: Model) -> FloatMode:
     )
 
 
+def narrows_unasked(model: Model) -> bool:
+    return any(
+        value and term.op == "var" and term.value.startswith(NARROWS_TOWARD_ZERO) for term, value in model.items()
+    )
+
+
 def _key(value: SymbolicValue) -> object:
     return value.input or value
 
@@ -78,8 +85,13 @@ def _types(claim: Refinement) -> dict[object, str]:
     return types
 
 
-def counterexample(claim: Refinement, model: Model, remark: str | None = None) -> Counterexample:
-    """The source is shown making the constant folder's choices, though the model defeats all of them."""
+def counterexample(
+    claim: Refinement, model: Model, remark: str | None = None, target_values: Model | None = None
+) -> Counterexample:
+    """The source is shown making the constant folder's choices, though the model defeats all of them.
+
+    `target_values` are shown in the target instead of what its terms give.
+    """
     types = _types(claim)
     given = set(core.variables(claim.premise))
 
@@ -89,28 +101,38 @@ def counterexample(claim: Refinement, model: Model, remark: str | None = None) -
         return rest | {choice: evaluate(value, rest) for choice, value in made.items()}
 
     def trace(root: SymbolicValue, inputs: Model) -> Trace:
-        concrete = evaluate_all([x for value in values_of(root) for x in (*value.lanes, value.undefined)], inputs)
+        terms = [x for value in values_of(root) for x in (*value.lanes, *value.poison, value.undefined)]
+        concrete = evaluate_all(terms, inputs)
 
         @cache
         def visit(value: SymbolicValue) -> Trace:
             bits, kind = tuple(concrete[x] for x in value.lanes), types.get(_key(value), "uint")
-            shown = Value(value.lanes[0].width, bits, kind, bool(concrete[value.undefined]))
+            shown = Value(value.lanes[0].width, bits, kind, any(concrete[x] for x in (value.undefined, *value.poison)))
             return Trace(value.label, shown, tuple(map(visit, value.sources)))
 
         return visit(root)
 
-    source, target = trace(claim.source, as_folded(claim.source_choices)), trace(claim.target, model)
+    source, target = (
+        trace(claim.source, as_folded(claim.source_choices)),
+        trace(claim.target, model | (target_values or {})),
+    )
     values = evaluate_all([claim.premise, *[x for lanes in claim.inputs.values() for x in lanes]], model)
-    if not values[claim.premise] or source.value.bits == target.value.bits:
+    poisoned = any(evaluate(x, model) for x in claim.target.poison)
+    if not values[claim.premise] or (source.value.bits == target.value.bits and not poisoned and not target_values):
         raise InternalError("a counterexample did not replay")
     inputs = {
         name: Value(lanes[0].width, tuple(values[x] for x in lanes), types.get(name, "uint"))
         for name, lanes in claim.inputs.items()
     }
-    if trace(claim.target, as_folded(claim.target_choices)).value.bits != target.value.bits:
+    if poisoned:
+        remark = "the replacement is poison here, and the search is not"
+    elif not remark and trace(claim.target, as_folded(claim.target_choices)).value.bits != target.value.bits:
         remark = (
-            "the replacement makes a choice that NIR leaves open (a NaN's bits, a zero's sign, an undefined result)"
+            "the replacement makes a choice that NIR leaves open "
+            "(a NaN's bits, a zero's sign, an undefined result, a rounding that the shader did not ask for)"
         )
+    elif not remark and any(model.get(x) and model.get(FLUSHES[size]) for size, x in FLUSHES_UNASKED.items()):
+        remark = "the shader asks for no denormal mode, and the hardware flushes"
     if assumed := sorted({term.value for term in model if term.op == "fp.hardware"}):
         remark = f"this needs hardware whose {' and '.join(assumed)} differs from the constant folder's, as NIR allows"
     return Counterexample(str(mode_of(model)), inputs, source, target, remark)

@@ -67,20 +67,31 @@ class ExactProof:
         self.claim = claim
         self._given = set(core.variables(claim.premise))
         choices = set(claim.source_choices) - self._given
-        pairs = list(zip(claim.source.lanes, claim.target.lanes, strict=True))
-        if claim.observed(pairs[0][1]) is pairs[0][1]:
-            pairs = [field for pair in pairs for field in _fields(*pair)]
-        self._follows = _outermost_choices([source for source, _ in pairs], choices)
-        self._results = {core.var(f"result {i}", x.sort): x for i, (_, x) in enumerate(pairs)}
-        # Over placeholders, because the two sides share the variables of their choices.
-        self._agrees = logic.all_of(map(self._can_give, [source for source, _ in pairs], self._results))
+        lanes = [[pair] for pair in zip(claim.source.lanes, claim.target.lanes, strict=True)]
+        if claim.observed(claim.target.lanes[0]) is claim.target.lanes[0]:
+            lanes = [_fields(*pair) for (pair,) in lanes]
+        free = choices.difference(core.variables(*claim.source.poison))
+        self._follows = _outermost_choices([source for fields in lanes for source, _ in fields], free)
+        # Over placeholders for the target's results, because the two sides share the variables of their choices.
+        self._results: dict[Term, Term] = {}
+        self._agrees = logic.TRUE
+        for lane, fields in enumerate(lanes):
+            same = logic.all_of(self._can_give(source, self._placeholder(target)) for source, target in fields)
+            if claim.target.poison:
+                same &= ~self._placeholder(claim.target.poison[lane])
+            self._agrees &= claim.source.poison_in(lane) | same
         self._choices = [term for term in core.variables(self._agrees) if term in choices]
         self._mirror = self._first_strategy() if self._choices else {}
         self.formula = claim.premise & self._differs(self._mirror) & wanted
 
+    def _placeholder(self, result: Term) -> Term:
+        placeholder = core.var(f"result {len(self._results)}", result.sort)
+        self._results[placeholder] = result
+        return placeholder
+
     def _first_strategy(self) -> Strategy:
         """Choose as the target does for the same operation or the same NaN, and else as the folder does."""
-        theirs = core.walk(*self.claim.target.lanes)
+        theirs = core.walk(*self.claim.target.lanes, *self.claim.target.poison)
         payloads = {term.args[0]: term.args[1] for term in theirs if term.op == "fp.to_bits"}
         same_nan = {x.args[1]: payloads.get(x.args[0]) for x in core.walk(self._agrees) if x.op == "fp.to_bits"}
         shared = set(theirs)

@@ -43,7 +43,7 @@ def _attributes(node: Expression | Variable) -> frozenset[str]:
 
 def edits_between(old: Rule, new: Rule) -> Edits:
     parts: list[Edits] = []
-    for before, after in zip(nodes(old.search), nodes(new.search), strict=True):
+    for before, after in zip(*[[*nodes(x.search), *nodes(x.replace)] for x in (old, new)], strict=True):
         if isinstance(before, Constant) or isinstance(after, Constant):
             continue
         had, has = _attributes(before), _attributes(after)

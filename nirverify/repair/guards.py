@@ -22,7 +22,9 @@ from nirverify.prover.counterexample import mode_of
 from nirverify.prover.exact import ExactProof
 from nirverify.repair import candidates
 from nirverify.repair.variants import reread, variant
-from nirverify.rules.encoder import encode, encode_search
+from nirverify.rules.encoder import Encoding, encode, encode_search
+from nirverify.rules.instances import Instance, instances, widths_of
+from nirverify.rules.lowerings import is_lowering
 from nirverify.rules.marks import expressions
 from nirverify.rules.shapes import shape_of
 from nirverify.rules.signatures import signatures_of
@@ -31,7 +33,6 @@ from nirverify.rules.tree import Expression, Node, Rule, Sizes, Variable, nodes
 from nirverify.semantics.condition import Operand
 from nirverify.semantics.conditions import variable_conditions
 from nirverify.semantics.dialect import Dialect, Feature
-from nirverify.semantics.guards import read_guard
 from nirverify.semantics.machine import FloatMode, Machine
 from nirverify.semantics.refinement import Refinement, values_of
 from nirverify.smt.context import Context
@@ -45,6 +46,7 @@ _MOST_ROUNDS = 16
 _MOST_NODES = 200
 _PER_CONDITION = 10  # against a condition's place among the candidates
 _USUAL_BITS = 32
+_UNMARKED = Encoding(granted={})
 
 
 class _Refutation(NamedTuple):
@@ -69,7 +71,7 @@ class _Atom(NamedTuple):
 
 def weakest_guard(rule: Rule, judgement: Judgement, context: Context) -> str | None:
     """The text of the guarded rule. It was judged as it is written, and can match."""
-    if shape_of(rule).overread or sum(1 for _ in nodes(rule.search)) > _MOST_NODES:
+    if shape_of(rule, widths_of(rule).checked[-1]).overread or sum(1 for _ in nodes(rule.search)) > _MOST_NODES:
         return None
     try:
         for candidate in _guarded_rules(rule, judgement, context):
@@ -84,12 +86,12 @@ def weakest_guard(rule: Rule, judgement: Judgement, context: Context) -> str | N
 def _guarded_rules(rule: Rule, judgement: Judgement, context: Context) -> Iterator[Rule]:
     if Reason.ONLY_WHEN_UNDEFINED.of() not in judgement.remarks:  # else a size holds only as it has nothing to do
         yield from _by_size(rule, judgement)
-    if read_guard(rule.condition, rule.dialect).lowering:  # the driver lacks the opcode, so it must fire on any value
+    if is_lowering(rule):  # the driver lacks the opcode, so it must fire on any value
         return
     if not rule.unbuildable:
         yield from _by_conditions(rule, context)
     usual = [sizes for sizes in rule.assignments if _USUAL_BITS in sizes]
-    if usual and not encode(rule, usual[0], {}).computes_floats:
+    if usual and not encode(Instance(rule, usual[0]), _UNMARKED).computes_floats:
         free = [number for number in _carriers(rule) if len({sizes[number] for sizes in rule.assignments}) > 1]
         if free:
             yield from _by_conditions(_sized(rule, dict.fromkeys(free, _USUAL_BITS)), context)
@@ -153,16 +155,18 @@ def _by_conditions(rule: Rule, context: Context) -> Iterator[Rule]:
 
 def _implies(rule: Rule, other: Rule, context: Context) -> bool:
     """Whether the other matches wherever the rule does."""
-    premises = ([encode_search(x, sizes, {}).premise for x in (rule, other)] for sizes in rule.assignments)
+    premises = (
+        [encode_search(Instance(x, sizes), _UNMARKED).premise for x in (rule, other)] for sizes in rule.assignments
+    )
     return all(satisfy(ours & ~theirs, context).status == "unsat" for ours, theirs in premises)
 
 
 def _refute(rule: Rule, order: Sequence[Sizes], context: Context) -> _Refutation | None:
     """None if the rule holds bit for bit. Every size is tested before any is given to a solver."""
-    proofs: dict[Sizes, ExactProof] = {}
+    proofs: dict[Instance, ExactProof] = {}
     for only_test in (True, False):
-        for sizes in order:
-            proof = proofs[sizes] = proofs.get(sizes) or ExactProof(encode(rule, sizes))
+        for instance in (instance for sizes in order for instance in instances(rule, sizes)):
+            proof = proofs[instance] = proofs.get(instance) or ExactProof(encode(instance))
             answer = proof.decide(context, only_test)
             if answer.status == "sat":
                 return _Refutation(proof.claim, answer.model)
@@ -245,7 +249,7 @@ def _pins(rule: Rule, sizes: Sizes, name: str, context: Context) -> bool:
     """Whether all the values left to a constant act as one, like shift counts whose low bits are zero."""
     if not any(isinstance(node, Variable) and node.name == name for node in nodes(rule.replace)):
         return False
-    search = encode_search(rule, sizes, {})
+    search = encode_search(Instance(rule, sizes), _UNMARKED)
     other = {x: bv.var(f"other {x.value}", x.width) for x in search.inputs[name] if x.op == "var"}
     differs = logic.any_of(logic.ne(x, core.substitute(x, other)) for x in search.root.lanes)
     return satisfy(search.premise & core.substitute(search.premise, other) & differs, context).status == "unsat"

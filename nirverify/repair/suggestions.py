@@ -11,7 +11,6 @@ from nirverify.checker.batch import cache_key, judge_rules
 from nirverify.checker.results import Judgement, Result, Verdict
 from nirverify.repair.variants import without_inexact
 from nirverify.rules.parse import parse_text
-from nirverify.rules.text import with_marks
 from nirverify.rules.tree import Rule
 from nirverify.smt.context import Context, as_task
 from nirverify.workers.cached import cached_map
@@ -66,7 +65,7 @@ def with_guards(results: Sequence[Result], settings: Settings) -> list[Result]:
 def repaired(result: Result) -> Rule | None:
     """A mark keeps the rule firing in most shaders, so it goes before a guard."""
     if marking := result.judgement.marking:
-        return with_marks(result.rule, marking.marks, marking.paths)
+        return marking.applied_to(result.rule)
     return parse_text(result.suggestion, result.rule.dialect) if result.suggestion else None
 
 
@@ -79,5 +78,5 @@ def finer_marks(results: Sequence[Result], settings: Settings) -> dict[Rule, Rul
         if bare.verdict is Verdict.PROVED:
             finer[rule] = bare.rule
         elif marking and "~" not in marking.marks and ("contract" not in marking.marks or "~" in rule.search.marks):
-            finer[rule] = with_marks(bare.rule, marking.marks, marking.paths)
+            finer[rule] = marking.applied_to(bare.rule)
     return finer

@@ -26,7 +26,7 @@ def variant(rule: Rule, fields: Fields) -> Rule:
 
 def reread(rule: Rule) -> Rule:
     """What the rule's text says, which is what a reader will paste."""
-    return parse_text(rule_text(rule), rule.dialect)
+    return replace(parse_text(rule_text(rule), rule.dialect), in_driver=rule.in_driver)
 
 
 def without_inexact(rule: Rule) -> Rule:

@@ -10,7 +10,7 @@ from nirverify.checker.results import Result, Run, Verdict
 from nirverify.prover.counterexample import Counterexample
 from nirverify.report.values import trace_entries, value_entry
 from nirverify.rules.identity import rule_id
-from nirverify.rules.text import rule_text, source_text, with_marks
+from nirverify.rules.text import rule_text, source_text
 from nirverify.rules.tree import Expression, Rule, Sizes, Variable, nodes
 
 VERSION = 1
@@ -101,13 +101,15 @@ def _entry(result: Result) -> Entry:
         and {
             "marks": list(marking.marks),
             "paths": [list(path) for path in marking.paths],
-            "rule": rule_text(with_marks(rule, marking.marks, marking.paths)),
+            "replacement": [{"path": list(path), "mark": mark} for path, mark in marking.on_replacement],
+            "rule": rule_text(marking.applied_to(rule)),
         },
         "repaired": result.suggestion,
         "counterexample": example and _counterexample(example, name(judgement.worst)),
         "sizes": sizes,
         "methods": methods_of(sizes),
         "notes": list(judgement.notes),
+        "assumptions": list(judgement.assumptions),
         "needless_inexact": judgement.needless_inexact,
         "internal_error": judgement.internal_error,
         "out_of_budget": judgement.out_of_budget,

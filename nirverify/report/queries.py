@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from nirverify.checker.judge import judge
-from nirverify.checker.results import AddedMarks
 from nirverify.report.document import size_namer
 from nirverify.report.wording import printable
 from nirverify.rules.encoder import encode_search
+from nirverify.rules.instances import instances
 from nirverify.rules.text import rule_text
 from nirverify.rules.tree import Rule, Sizes
 from nirverify.smt.context import Context, Query
@@ -19,16 +19,16 @@ from nirverify.workers.state import WorkerState
 
 
 def _script(rule: Rule, query: Query, sizes: Sizes, verdict: str) -> str:
-    marked = "".join(f", once marked {','.join(x.marks)}" for x in query.scope if isinstance(x, AddedMarks))
+    marked = ",".join(map(str, query.scope[1:]))
     text, symbols = script(abstracted(query.formula, is_hardware)[0])
     inputs = {
         core.variables(x)[0]: f"{name}[{lane}]" if len(lanes) > 1 else name
-        for name, lanes in encode_search(rule, sizes).inputs.items()
+        for name, lanes in encode_search(instances(rule, sizes)[-1]).inputs.items()
         for lane, x in enumerate(lanes)
     }
     comments = [
         f"{rule.place}: {rule_text(rule)}",
-        f"{size_namer(rule)(sizes)} is {verdict}{marked and '. This query is of the rule' + marked}.",
+        f"{size_namer(rule)(sizes)} is {verdict}{marked and '. This query is of the rule once marked ' + marked}.",
         f"Asks for {query.goal.value}.",
         f"Expected: {query.answer.status} ({query.answer.method})",
         *[f"  {symbol}: {inputs.get(term, term.value)}" for term, symbol in symbols.items()],

@@ -14,7 +14,8 @@ from nirverify.prover.exact import ExactProof
 from nirverify.report.glsl import Code, Inexpressible, Program, limits, literal, operation_of
 from nirverify.report.values import value_entry
 from nirverify.report.wording import printable
-from nirverify.rules.encoder import encode
+from nirverify.rules.encoder import Encoding, encode
+from nirverify.rules.instances import instances
 from nirverify.rules.marks import FINE_MARKS, INEXACT_MARKS, expressions
 from nirverify.rules.text import rule_text
 from nirverify.rules.tree import Expression, Rule, Sizes
@@ -71,7 +72,7 @@ def reproducer(result: Result, context: Context) -> str:
 
 
 def _test_at(rule: Rule, sizes: Sizes, context: Context) -> str:
-    claim = encode(rule, sizes, mode=DEFAULT_MODE)
+    claim = encode(instances(rule, sizes)[-1], Encoding(mode=DEFAULT_MODE))
     parts = values_of(claim.source)
     operations = [(part, operation_of(rule, sizes, part)) for part in parts if isinstance(part.origin, Expression)]
     # `precise` keeps inexact rules from taking the expression first; it would keep a marked rule off too.

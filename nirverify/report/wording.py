@@ -13,9 +13,9 @@ from nirverify.semantics.dialect import Dialect, Feature
 MEANINGS = {
     "wrong": "fails, and no mark was found that saves it",
     "needs-flag": "fails as written, and holds once marked",
-    "dead": "can never match",
+    "dead": "can never match, or is never defined",
     "unknown": "was not decided",
-    "lowering": "is a lowering that differs only through rounding, overflow or underflow",
+    "lowering": "lowers a loosely specified operation within Vulkan's bound",
     "inexact": "holds as its `~` or `contract` allows",
     "proved": "holds bit for bit",
 }
@@ -78,7 +78,8 @@ def results(example: Entry) -> str:
     """The results of both sides, in hex if they would print alike, as two NaNs do."""
     view = "bits" if example["search"]["decoded"] == example["replace"]["decoded"] else "decoded"
     found, given = (", ".join(example[side][view]) for side in ("search", "replace"))
-    return f"the search gives {found}, the replacement {given}"
+    undefined = " or any other value" * example["replace"]["undefined"]
+    return f"the search gives {found}, the replacement {given}{undefined}"
 
 
 def sizes_by_verdict(entry: Entry) -> str:
@@ -93,11 +94,16 @@ def sizes_by_verdict(entry: Entry) -> str:
 def notes(entry: Entry) -> Iterator[str]:
     if entry["counterexample"] and entry["counterexample"]["remark"]:
         yield entry["counterexample"]["remark"]
-    if entry["counterexample"] and all(size["holds_in_default_mode"] for size in entry["sizes"]):
+    if (
+        entry["counterexample"]
+        and entry["counterexample"]["mode"] != "default"
+        and all(size["holds_in_default_mode"] for size in entry["sizes"])
+    ):
         yield "it holds in the default float mode, but the matcher applies it in every mode"
     if (matches := entry.get("shader_matches")) is not None:
         yield f"it matches {counted(matches, 'instruction')} of the given shaders"
     yield from entry["notes"]
+    yield from (f"the proof assumes {assumption}" for assumption in entry.get("assumptions", ()))
     if entry["needless_inexact"]:
         yield NEEDLESS_INEXACT
 
@@ -158,6 +164,6 @@ def provenance(entry: Entry) -> str:
 
 def modes(entry: Entry) -> str:
     if not Dialect.parse(entry["dialect"]).has(Feature.FLOAT_MODES):
-        return f"only the default one, as Mesa {entry['dialect']} has no other"
-    every = "denormals kept or flushed, rounding to nearest even or toward zero, set for each float size apart"
+        return f"only the default one, as Mesa {entry['dialect']} has no other; hardware may flush denormals in it"
+    every = "denormals kept or flushed, rounding to nearest even or toward zero, asked for or not, for each size apart"
     return every + ", as far as the rule's condition allows" * bool(entry["condition"])

@@ -27,6 +27,13 @@ def find_tree(path: Path) -> Path | None:
     return next((folder for folder in (resolved, *resolved.parents) if os.path.isfile(folder / _OPCODES)), None)
 
 
+def is_in_driver(path: Path) -> bool:
+    """Whether the file lies in a checkout's `src`, but not in the compiler that all drivers share."""
+    tree = find_tree(path)
+    parts = Path(os.path.realpath(path)).relative_to(tree).parts if tree else ()
+    return len(parts) > 2 and parts[0] == "src" and parts[1] != "compiler"
+
+
 def bundled_files() -> list[Path]:
     return sorted(Path(__file__).with_name("bundled").glob("[!_]*.py"))
 

@@ -1,43 +1,55 @@
-"""Encodes a rule, at one assignment of bit sizes, as a Refinement of its search by its replacement."""
+"""Encodes an instance of a rule as a Refinement of its search by its replacement."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from nirverify.rules.marks import Grants, exact_leaves, grants
-from nirverify.rules.shapes import widest_shape
-from nirverify.rules.signatures import when_types
+from nirverify.rules.instances import Instance
+from nirverify.rules.marks import FINE_MARKS, Grants, expressions, grants, known_floats, unpreserved
+from nirverify.rules.premises import Premises
+from nirverify.rules.shapes import shape_of
 from nirverify.rules.sizes import resolve
 from nirverify.rules.text import node_label, source_text
-from nirverify.rules.tree import Constant, Expression, Node, Rule, Sizes, Variable, nodes
+from nirverify.rules.tree import Constant, Expression, Node, Variable, nodes
 from nirverify.semantics import mediump
-from nirverify.semantics.choices import FreshVariables, OpenMachine, RealMachine
-from nirverify.semantics.condition import Operand
-from nirverify.semantics.conditions import expression_conditions, producer_premise, variable_conditions
+from nirverify.semantics.choices import ClaimMachine, FreshVariables, RealMachine, unasked_modes
+from nirverify.semantics.conditions import expression_conditions, producer_premise
 from nirverify.semantics.dialect import Feature
-from nirverify.semantics.machine import DEFAULT_MODE, FloatMode, Machine
+from nirverify.semantics.literals import literal_bits
+from nirverify.semantics.machine import FLUSHES, FLUSHES_UNASKED, FloatMode, Machine
 from nirverify.semantics.opcode import Component, Opcode, Type, apply, grant
-from nirverify.semantics.refinement import Refinement, SymbolicValue, all_bits, values_of
+from nirverify.semantics.poison import inherited_poison
+from nirverify.semantics.refinement import Refinement, SymbolicValue, all_bits
 from nirverify.terms import BOOL, FLOATS, Term, bv, core, fp, logic
 from nirverify.terms import softfloat as soft
 
-_ROUNDS = frozenset(("fp.add", "fp.mul", "fp.fma", "fp.div", "fp.convert", "fp.from_integer", "fp.hardware"))
+StandIn = Callable[[SymbolicValue], SymbolicValue]
+"""Finds, in the encoded replacement, the value that takes the place of a part of the search."""
 
 
-class Unrounded(NamedTuple):
-    """How to encode a rule for the reading over the reals."""
+@dataclass(frozen=True)
+class Encoding:
+    """Which claim to make. By default: bit for bit in every float mode, with a replacement that has all controls."""
 
-    specials: bool = False  # zeros have signs, and inputs may be infinite or NaN
-    freed: Collection[Expression] = ()  # subtrees of the search whose own special values do not count even so
-    rounded: Collection[Expression] = ()  # nodes that keep their rounding
+    granted: Grants | None = None  # None: the marks that count
+    mode: FloatMode | None = None
+    missing: Mapping[str, Term] = field(default_factory=dict)  # by nsz, nnan, ninf: no matched instruction forbids it
+    stand_ins: Mapping[Expression, StandIn] = field(default_factory=dict)
+    unflushed: int = 0  # a float size at which the matcher refuses a shader that asks to flush
+    over_reals: bool = False
+    specials: bool = False  # over the reals, zeros have signs
+    rounded: Collection[Expression] = ()  # over the reals, these keep their rounding
+
+
+EXACT = Encoding()
 
 
 class EncodedSearch(NamedTuple):
     root: SymbolicValue
     inputs: Mapping[str, tuple[Term, ...]]
-    premises: Mapping[str, Term]  # what a match guarantees, by the text of the condition or literal that gives it
+    premises: Mapping[str, Term]  # by the text of the condition or literal that gives each
     unmodelled: tuple[str, ...]
 
     @property
@@ -45,175 +57,173 @@ class EncodedSearch(NamedTuple):
         return logic.all_of(self.premises.values())
 
 
-def encode(
-    rule: Rule,
-    sizes: Sizes,
-    granted: Grants | None = None,
-    mode: FloatMode | None = None,
-    unrounded: Unrounded | None = None,
-) -> Refinement:
-    """By default with the marks that count, in all float modes. Each value's `origin` is its node."""
-    return _Encoder(rule, sizes, granted, mode, unrounded).refinement()
+def encode(instance: Instance, how: Encoding = EXACT) -> Refinement:
+    """Each value's `origin` is its node."""
+    return _Encoder(instance, how).refinement()
 
 
-def encode_search(rule: Rule, sizes: Sizes, granted: Grants | None = None) -> EncodedSearch:
+def encode_search(instance: Instance, how: Encoding = EXACT) -> EncodedSearch:
     """For where the replacement does not matter, or cannot be built."""
-    return _Encoder(rule, sizes, granted, None, None).search()
+    return _Encoder(instance, how).search()
 
 
 class _Encoder:
-    def __init__(
-        self, rule: Rule, sizes: Sizes, granted: Grants | None, mode: FloatMode | None, unrounded: Unrounded | None
-    ) -> None:
-        self._rule, self._sizes, self._unrounded = rule, sizes, unrounded
-        self._grants = grants(rule, sizes) if granted is None else granted
-        self._shape = widest_shape(rule)
-        self._fresh = FreshVariables()
-        self._inputs: dict[str, tuple[Term, ...]] = {}
-        self._premises: dict[str, Term] = {}
-        self._unmodelled: list[str] = []
+    def __init__(self, instance: Instance, how: Encoding) -> None:
+        rule, sizes = self._rule, self._sizes = instance.rule, instance.sizes
+        self._how, self._shape = how, shape_of(rule, instance.width)
+        self._grants = grants(rule, sizes) if how.granted is None else how.granted
+        self._floats = known_floats(rule, sizes)
+        self._fresh, self._premises = FreshVariables(), Premises(rule)
         self._undefined_inputs: list[Term] = []
-        self._full_precision: dict[Node, list[Term]] = {}  # of the search's *mp opcodes
-        tested = [node for node in nodes(rule.search) if isinstance(node, Variable)]
-        if not rule.dialect.has(Feature.EVERY_OCCURRENCE):
-            tested = list({node.name: node for node in reversed(tested)}.values())
-        self._constants = {node.name for node in tested if node.constant}
-        mode = mode if rule.dialect.has(Feature.FLOAT_MODES) else DEFAULT_MODE
+        self._full_precision: dict[Node, list[Term]] = {}  # of *mp opcodes
+        self._target: SymbolicValue | None = None
+        # Named by position, so that rules which differ only in names share their queries.
+        self._inputs = {
+            node.name: tuple(
+                self._fresh.get("input", core.bits(sizes[node.size_class]), (node.name, lane))
+                for lane in range(self._shape.variables[node.name])
+            )
+            for node in nodes(rule.search)
+            if isinstance(node, Variable)
+        }
+        self._guards = self._premises.of_guards(self._inputs, self._shape.root)
+        if how.unflushed:
+            self._guards["~"] = ~FLUSHES[how.unflushed] | FLUSHES_UNASKED[how.unflushed]
+        unasked = unasked_modes(rule.dialect, how.mode, logic.all_of(self._guards.values()))
         self._searching, self._replacing = (
-            RealMachine(rule.dialect, self._fresh, is_source, unrounded.specials)
-            if unrounded
-            else OpenMachine(rule.dialect, mode, self._fresh)
+            RealMachine(rule.dialect, self._fresh, is_source, how.specials)
+            if how.over_reals
+            else ClaimMachine(rule.dialect, how.mode, self._fresh, is_source, unasked)
             for is_source in (True, False)
         )
 
     def search(self) -> EncodedSearch:
-        root = self._value(self._rule.search, self._searching, Type("uint"))
-        self._assume_guards()
-        return EncodedSearch(root, self._inputs, self._premises, tuple(self._unmodelled))
+        root = self._value(self._rule.search, self._searching, Type("uint"), {})
+        for source, fact in self._guards.items():
+            if self._how.over_reals:  # C rounds whatever the marks, and the modes stay open
+                fact = fp.with_roundings_kept(fact)
+            self._premises.add(source, core.substitute(fact, self._how.mode.as_terms()) if self._how.mode else fact)
+        return EncodedSearch(root, self._inputs, self._premises.facts, tuple(self._premises.unmodelled))
+
+    def _replacement(self) -> SymbolicValue:
+        self._target = self._target or self._value(self._rule.replace, self._replacing, Type("uint"), {})
+        return self._target
 
     def refinement(self) -> Refinement:
         search = self.search()
-        choices = self._searching.choices | {x: x for x in core.variables(*self._undefined_inputs)}
-        target = self._value(self._rule.replace, self._replacing, Type("uint"))
-        known, machine = expression_conditions(self._rule.dialect), self._searching
+        target, hardware = self._replacement(), self._replacing
+        known = expression_conditions(self._rule.dialect)
         observe = next(filter(None, [known[x].observed for x in self._rule.search.conditions if x in known]), None)
         return Refinement(
             search.premise,
             search.root,
             target,
-            choices,
+            self._searching.choices | {x: x for x in core.variables(*self._undefined_inputs)},
             self._replacing.choices,
             self._inputs,
-            (lambda bits: observe(machine, bits)) if observe else all_bits,
-            tuple(dict.fromkeys(self._unmodelled)),
+            (lambda bits: observe(hardware, bits)) if observe else all_bits,
+            tuple(dict.fromkeys(self._premises.unmodelled)),
         )
 
-    def _assume(self, source: str, fact: Term) -> None:
-        if fact is not logic.TRUE:
-            self._premises[source] = self._premises.get(source, logic.TRUE) & fact
-
-    def _assume_guards(self) -> None:
-        rule = self._rule
-        if rule.when is not None:
-            from nirverify.semantics.guards import when_premise
-
-            matched = {
-                name: (lanes[0], name in self._constants, when_types(rule).get(name, "uint"))
-                for name, lanes in self._inputs.items()
-            }
-            premise, unread = when_premise(rule.when, rule.dialect, matched)
-            self._assume(f"when({rule.when!r})", self._in_our_mode(premise))
-            self._unmodelled += [f"part of when({rule.when!r})"] * bool(unread)
-        if rule.condition is not None:
-            from nirverify.semantics.guards import read_guard
-
-            modes = read_guard(rule.condition, rule.dialect).modes
-            self._assume(repr(rule.condition), logic.TRUE if self._unrounded else self._in_our_mode(modes))
-
-    def _in_our_mode(self, formula: Term) -> Term:
-        mode = self._searching.mode
-        return formula if mode is None else core.substitute(formula, mode.as_terms())
-
-    def _value(self, node: Node, machine: Machine, kind: Type) -> SymbolicValue:
+    def _value(self, node: Node, machine: Machine, kind: Type, untested: Mapping[str, Term]) -> SymbolicValue:
         if isinstance(node, Expression):
             value = self._expression(node, machine, kind)
         elif isinstance(node, Variable):
-            lanes = self._variable(node, machine, kind)
-            value = SymbolicValue(node_label(node), lanes, kind.base, input=node.name, origin=node)
+            lanes, is_float = self._variable(node, machine, kind, untested), node in self._floats
+            value = SymbolicValue(node_label(node), lanes, kind.base, is_float=is_float, input=node.name, origin=node)
         else:
-            lanes = tuple(self._constant(node, machine) for _ in self._shape.lanes[node])
+            lanes = self._constant(node, machine)
             value = SymbolicValue(node_label(node), lanes, kind.base, literal=node.value, origin=node)
         if kind.base == "bool" and value.type != "bool" and value.lanes[0].width > 1:
             # A shader's booleans are 0 or all ones, so a replacement that makes one of anything else is undefined.
             canonical = logic.all_of(producer_premise("bool", x) for x in value.lanes)
             if machine is self._searching:
-                self._assume(f"{source_text(node)} is a boolean", canonical)
+                self._premises.add(f"{source_text(node)} is a boolean", canonical)
             elif canonical is not logic.TRUE:
                 lanes = tuple(machine.undefined("boolean", ~canonical, x, (x,)) for x in value.lanes)
                 value = replace(value, lanes=lanes, undefined=value.undefined | ~canonical)
+        if isinstance(node, Expression) and node in self._how.stand_ins:
+            other = self._how.stand_ins[node](self._replacement())
+            poison = [value.poison_in(lane) | other.poison_in(lane) for lane in range(len(value.lanes))]
+            value = replace(value, lanes=other.lanes, poison=_unless_none(poison))
         return value
 
-    def _constant(self, node: Constant, machine: Machine) -> Term:
-        width = self._sizes[node.size_class]
+    def _constant(self, node: Constant, machine: Machine) -> tuple[Term, ...]:
+        width, lanes = self._sizes[node.size_class], self._shape.lanes[node]
+        bits = bv.const(literal_bits(node.value, width), width)
         if not isinstance(node.value, float):
-            return bv.const(-1 if node.value is True else node.value, width)
+            return (bits,) * len(lanes)
         sort = FLOATS[width]
-        value = (fp.literal if machine.over_reals else fp.const)(node.value, sort)
         if machine is self._searching:
-            matches = soft.decode(sort, soft.encode(sort, node.value)) == node.value
-            self._assume(f"no {width}-bit constant equals {node.value!r}", logic.truth(matches))
+            matches = soft.decode(sort, bits.value) == node.value
+            self._premises.add(f"no {width}-bit constant equals {node.value!r}", logic.truth(matches))
             if node.value == 0 and not self._rule.dialect.has(Feature.SIGNED_ZERO_LITERALS):
-                value = fp.signed_zero(self._fresh.get("zero", BOOL, object()), sort)
-        return fp.to_bits(value)
+                return tuple(fp.to_bits(fp.signed_zero(self._fresh.get("zero", BOOL, object()), sort)) for _ in lanes)
+        return (fp.to_bits(fp.literal(node.value, fp.from_bits(bits)), bits) if machine.over_reals else bits,) * len(
+            lanes
+        )
 
-    def _variable(self, node: Variable, machine: Machine, kind: Type) -> tuple[Term, ...]:
-        first = node.name not in self._inputs
-        if first:
-            # Named by position, so that rules which differ only in names share their queries.
-            sort, count = core.bits(self._sizes[node.size_class]), self._shape.variables[node.name]
-            self._inputs[node.name] = tuple(self._fresh.get("input", sort, (node.name, i)) for i in range(count))
+    def _variable(self, node: Variable, machine: Machine, kind: Type, untested: Mapping[str, Term]) -> tuple[Term, ...]:
         lanes = tuple(self._inputs[node.name][lane] for lane in self._shape.lanes[node])
-        if machine is self._searching and (first or self._rule.dialect.has(Feature.EVERY_OCCURRENCE)):
-            self._assume_of_variable(node, lanes, kind)
+        if machine is self._searching:
+            self._premises.of_variable(node, lanes, kind, self._replacing, untested if kind.base == "float" else {})
+            condition = self._premises.condition_of(node)
+            self._undefined_inputs += lanes if condition and condition.undefined else []
         return lanes
 
-    def _assume_of_variable(self, node: Variable, lanes: tuple[Term, ...], kind: Type) -> None:
-        if node.producer_type:
-            self._assume(source_text(node), logic.all_of(producer_premise(node.producer_type, x) for x in lanes))
-        if node.condition is None:
-            return
-        condition = variable_conditions(self._rule.dialect).get(node.condition)
-        if condition is None:
-            self._unmodelled.append(f"the condition {node.condition}")
-            return
-        constant = node.name in self._constants or condition.constants_only
-        if constant and condition.never_constant:
-            self._assume(f"{source_text(node)} must be a constant and must not", logic.FALSE)
-        if condition.premise:
-            operand = Operand(lanes, kind.base, constant, whole=kind.components > 0)
-            self._assume(source_text(node), condition.premise(self._searching, operand))
-        self._undefined_inputs += lanes if condition.undefined else []
+    def _freedoms(self, node: Expression, opcode: Opcode, machine: Machine) -> dict[str, Term]:
+        """By nsz, nnan and ninf: where the instruction lacks the control that would forbid it."""
+        missing = self._how.missing
+        if machine is self._replacing:
+            return {mark: missing[mark] for mark in missing if mark in unpreserved(self._rule, self._sizes, node)}
+        freedoms = {mark: missing[mark] for mark in missing if mark in opcode.controls}
+        if self._rule.dialect.has(Feature.RANGES_FOLLOW_CONTROLS) and not machine.over_reals:
+            # One instruction can lack a control that the others have. That matters where it weakens a condition.
+            conditions = filter(None, map(self._premises.condition_of, node.sources))
+            for mark in sorted({mark for condition in conditions for mark in condition.excludes} & opcode.controls):
+                freedoms[mark] = freedoms.get(mark, logic.FALSE) | self._fresh.get(f"{mark} alone", BOOL, node)
+        return freedoms | dict.fromkeys(self._grants.get(node, ()), logic.TRUE)
+
+    def _untested(self, opcode: Opcode, freedoms: Mapping[str, Term]) -> dict[str, Term]:
+        """Where the range conditions on an instruction's sources let a NaN or an infinity through."""
+        if not self._rule.dialect.has(Feature.RANGES_FOLLOW_CONTROLS):
+            return {}
+        never_preserved = {mark: logic.TRUE for mark in FINE_MARKS if mark not in opcode.controls}
+        # Over the reals, a result that is undefined lies outside the domain, so those inputs need not be let in.
+        return never_preserved if self._how.over_reals else {**freedoms, **never_preserved}
 
     def _expression(self, node: Expression, machine: Machine, read_as: Type) -> SymbolicValue:
         opcode, size = resolve(node, self._sizes, self._rule.dialect)
-        sources = tuple(self._value(x, machine, kind) for x, kind in zip(node.sources, opcode.inputs, strict=True))
-        result, rounds = self._result(node, opcode, size, sources, machine), False
+        freedoms = self._freedoms(node, opcode, machine)
+        untested = self._untested(opcode, freedoms)
+        sources = tuple(
+            self._value(source, machine, kind, untested)
+            for source, kind in zip(node.sources, opcode.inputs, strict=True)
+        )
+        result, rounds = self._result(node, opcode, size, sources, machine, freedoms), False
         if machine is self._searching:
-            self._assume_of_expression(node, opcode, sources)
-            if opcode.full_precision:
-                result, wide = mediump.relaxed(machine, opcode, size, sources[0], result)
-                self._full_precision[node] = [wide[lane] for lane in self._shape.lanes[node]]
-        if self._unrounded and opcode.output.base == "float":
+            self._premises.of_expression(node, opcode, sources)
+            if opcode.commutative and opcode.from_tree:
+                # The matcher believes the tree, and tries both orders. We do not believe it.
+                swapped = self._result(node, opcode, size, (sources[1], sources[0], *sources[2:]), machine, freedoms)
+                swaps = self._fresh.get("commuted", BOOL, node)
+                result = [x.where(swaps, otherwise) for x, otherwise in zip(swapped, result, strict=True)]
+        if opcode.full_precision:
+            adds_freedom = machine is self._replacing and not self._is_mediump_already(node)
+            result, wide = mediump.relaxed(machine, opcode, size, sources[0], result, adds_freedom)
+            self._full_precision[node] = [wide[lane] for lane in self._shape.lanes[node] if lane < len(wide)]
+        if self._how.over_reals and opcode.output.base == "float":
             rounding = [_rounds(x.bits, sources) for x in result]
             rounds = any(rounding)
-            if node in self._unrounded.rounded:
+            if node in self._how.rounded:
                 result = [_rounded(x) if does else x for x, does in zip(result, rounding, strict=True)]
-        if self._unrounded and node in self._unrounded.freed:
-            result = [self._freed(node, sources, not opcode.moves and opcode.output.base == "float", x) for x in result]
+        result = [
+            x._replace(poison=x.poison | inherited_poison(opcode, machine, sources, i)) for i, x in enumerate(result)
+        ]
         read = [
             result[lane]
             if lane < len(result)
-            else Component(self._fresh.get("missing component", result[0].bits.sort, object()), logic.FALSE)
+            else Component(self._fresh.get("missing component", result[0].bits.sort, object()))
             for lane in self._shape.lanes[node]
         ]
         return SymbolicValue(
@@ -223,54 +233,48 @@ class _Encoder:
             None if opcode.moves else opcode.output.base,
             sources,
             logic.any_of(x.undefined for x in read),
+            _unless_none([x.poison for x in read]),
+            is_float=node in self._floats,
             rounds=rounds,
             origin=node,
         )
 
+    def _is_mediump_already(self, node: Expression) -> bool:
+        """Whether all that the node reads goes through a `*mp` opcode in the search too."""
+        rule = self._rule
+        relaxed = [x for _, x in expressions(rule.search) if resolve(x, self._sizes, rule.dialect)[0].full_precision]
+        names = {x.name for root in relaxed for x in nodes(root) if isinstance(x, Variable)}
+        return all(x.name in names for x in nodes(node) if isinstance(x, Variable))
+
     def _result(
-        self, node: Expression, opcode: Opcode, size: int, sources: tuple[SymbolicValue, ...], machine: Machine
+        self,
+        node: Expression,
+        opcode: Opcode,
+        size: int,
+        sources: tuple[SymbolicValue, ...],
+        machine: Machine,
+        freedoms: Mapping[str, Term],
     ) -> list[Component]:
         operands, count = [source.lanes for source in sources], self._shape.computed[node]
         if opcode.meaning is None:
-            self._unmodelled.append(f"the opcode {opcode.name}")
+            self._premises.unmodelled.append(f"the opcode {opcode.name}")
             sort, key = core.bits(self._sizes[node.size_class]), (opcode.name, *operands)
-            return [Component(self._fresh.get(opcode.name, sort, (key, lane)), logic.FALSE) for lane in range(count)]
-        marks = self._grants.get(node, frozenset())
-        result = apply(opcode, machine, size, operands, count, marks)
-        if marks and opcode.selects:
-            result = [grant(machine, opcode.name, component.bits, marks) for component in result]
-        unrounded = [self._full_precision.get(source) for source in node.sources]
-        return mediump.seen_unrounded(machine, opcode, sources, unrounded, result, marks)
+            return [Component(self._fresh.get(opcode.name, sort, (key, lane))) for lane in range(count)]
+        result = apply(opcode, machine, size, operands, count, freedoms)
+        if freedoms and opcode.selects and result[0].bits.width in FLOATS:
+            result = [grant(machine, opcode.name, component.bits, freedoms) for component in result]
+        unrounded = [self._full_precision.get(source.origin) for source in sources]
+        return mediump.seen_unrounded(machine, opcode, sources, unrounded, result, freedoms)
 
-    def _freed(
-        self, node: Expression, sources: tuple[SymbolicValue, ...], is_float: bool, result: Component
-    ) -> Component:
-        """The result of a marked subtree among exact operations: of finite numbers only, and its zero has any sign."""
-        bits = result.bits
-        exact = exact_leaves(self._rule, self._sizes, node)
-        values = [x for x in values_of(*sources) if not any(leaf in exact for leaf in nodes(x.origin))]
-        floats = [x for value in values if value.read_as == "float" for x in value.lanes]
-        if is_float:
-            floats += [] if exact else [bits]
-            bits = grant(self._searching, "inexact", bits, frozenset(["nsz"])).bits
-        special = logic.any_of(~fp.is_finite(fp.from_bits(x)) for x in floats)
-        return result._replace(bits=self._searching.undefined("inexact", special, bits, ()))
 
-    def _assume_of_expression(self, node: Expression, opcode: Opcode, sources: tuple[SymbolicValue, ...]) -> None:
-        for name in node.conditions:
-            condition = expression_conditions(self._rule.dialect).get(name)
-            if condition is None:
-                self._unmodelled.append(f"the condition {name}")
-            elif condition.premise:
-                for lane in zip(*[source.lanes for source in sources], strict=False):
-                    self._assume(f"{node.opcode}({name})", condition.premise(opcode.name, lane))
+def _unless_none(poison: list[Term]) -> tuple[Term, ...]:
+    return tuple(poison) if any(x is not logic.FALSE for x in poison) else ()
 
 
 def _rounds(bits: Term, sources: tuple[SymbolicValue, ...]) -> bool:
     given = set(core.walk(*[x for source in sources for x in source.lanes]))
-    return any(term.op in _ROUNDS and term not in given for term in core.walk(fp.from_bits(bits)))
+    return any(term.op in fp.ROUNDING_OPERATORS and term not in given for term in core.walk(fp.from_bits(bits)))
 
 
 def _rounded(component: Component) -> Component:
-    x = fp.from_bits(component.bits)
-    return component._replace(bits=fp.to_bits(fp.quantize(fp.RNE, x, x.sort)))
+    return component._replace(bits=fp.to_bits(fp.with_rounding_kept(fp.from_bits(component.bits))))

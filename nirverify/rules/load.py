@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 import pickle
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from nirverify import child
 from nirverify.errors import InputError, Place
 from nirverify.gc_pause import gc_paused
 from nirverify.rules import limits
-from nirverify.rules.discovery import bundled_files, declared_dialect, find_tree, read_source, rule_files
+from nirverify.rules.discovery import bundled_files, declared_dialect, find_tree, is_in_driver, read_source, rule_files
 from nirverify.rules.extras import IgnoreExact
 from nirverify.rules.origins import Site
 from nirverify.rules.parse import parse_rule
@@ -49,7 +50,8 @@ def _load_file(path: Path, dialect_for: DialectFor) -> list[Rule]:
     with gc_paused():
         # Our own files need no process each, which would be most of a short run.
         reading = Program(str(path), source).run({}) if path in bundled_files() else _run_child(path, source, dialect)
-        return _parse_entries(str(path), dialect, *reading)
+        rules = _parse_entries(str(path), dialect, *reading)
+    return [replace(rule, in_driver=True) for rule in rules] if is_in_driver(path) else rules
 
 
 def _parse_entries(file: str, dialect: Dialect, entries: list[Entry], sites: list[tuple[object, Site]]) -> list[Rule]:

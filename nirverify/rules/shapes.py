@@ -8,7 +8,6 @@ from typing import NamedTuple
 from nirverify.rules.grammar import COMPONENT_LETTERS
 from nirverify.rules.signatures import signatures_of
 from nirverify.rules.tree import Expression, Node, Rule, Variable
-from nirverify.semantics.dialect import Feature
 
 
 class Shape(NamedTuple):
@@ -20,6 +19,7 @@ class Shape(NamedTuple):
     overread: str | None  # where the replacement reads a component that does not exist
 
 
+@lru_cache(maxsize=64)
 def shape_of(rule: Rule, root: int = 1) -> Shape:
     """`root` is the number of components of the instruction that matches, unless its opcode fixes that."""
     signatures = signatures_of(rule.dialect)
@@ -28,13 +28,11 @@ def shape_of(rule: Rule, root: int = 1) -> Shape:
     computed: dict[Expression, int] = {}
     faults: dict[bool, str] = {}
 
-    def read_variable(node: Variable, count: int, searching: bool) -> None:
+    def read_variable(node: Variable, count: int) -> None:
         if node.swizzle:
             # A swizzle is a C array, so x follows its last letter.
             lanes[node] = (node.swizzle + (0,) * count)[:count]
         earlier = variables.get(node.name, count)
-        if searching and earlier != count and rule.dialect.has(Feature.EVERY_OCCURRENCE):
-            faults.setdefault(searching, f"{node.name} is read with {earlier} and with {count} components")
         variables[node.name] = max(earlier, max(lanes[node]) + 1)
 
     def read_expression(node: Expression, count: int, searching: bool) -> None:
@@ -53,7 +51,7 @@ def shape_of(rule: Rule, root: int = 1) -> Shape:
     def read(node: Node, count: int, searching: bool) -> None:
         lanes[node] = tuple(range(count))
         if isinstance(node, Variable):
-            read_variable(node, count, searching)
+            read_variable(node, count)
         elif isinstance(node, Expression):
             read_expression(node, count, searching)
 
@@ -61,27 +59,3 @@ def shape_of(rule: Rule, root: int = 1) -> Shape:
     read(rule.search, root, True)
     read(rule.replace, root, False)
     return Shape(root, variables, lanes, computed, faults.get(True), faults.get(False))
-
-
-@lru_cache(maxsize=8)
-def widest_shape(rule: Rule) -> Shape:
-    """A shape that shows whatever a vector instruction could: one component, unless its lanes can differ in kind.
-
-    They do where the search reads an opcode of a fixed size lane by lane, or the replacement swizzles such a read.
-    A replacement that cannot give more than one component is taken to be meant for scalar code.
-    """
-    scalar = shape_of(rule)
-    signatures = signatures_of(rule.dialect)
-    lane_by_lane: list[Node] = [rule.search, rule.replace]
-    counts, swizzled = [], 1
-    for node in lane_by_lane:
-        if isinstance(node, Expression):
-            output, inputs, _ = signatures[node.opcode]
-            counts += [output.components] * (output.components > 0 and node.swizzle is None)
-            lane_by_lane += [source for kind, source in zip(inputs, node.sources, strict=True) if not kind.components]
-        elif isinstance(node, Variable) and node.swizzle and scalar.variables[node.name] == 1:
-            swizzled = max(swizzled, len(node.swizzle) + 1)
-    if (count := min(counts, default=swizzled)) == 1:
-        return scalar
-    wide = shape_of(rule, count)
-    return scalar if wide.mismatch or wide.overread else wide

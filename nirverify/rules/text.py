@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from functools import reduce
 
 from nirverify.rules.grammar import COMPONENT_LETTERS, LISTED_MARKS, PREFIX_MARKS
 from nirverify.rules.tree import Constant, Expression, Node, Rule, Variable
@@ -60,23 +61,25 @@ def variable_suffix(node: Variable) -> str:
     return text + "." + "".join(COMPONENT_LETTERS[index] for index in node.swizzle) if node.swizzle else text
 
 
-def with_marks(rule: Rule, marks: tuple[str, ...], paths: Iterable[Sequence[int]] = ((),)) -> Rule:
+def _marked(node: Node, path: Sequence[int], marks: Collection[str]) -> Expression:
+    if not isinstance(node, Expression):
+        raise ValueError(f"{source_text(node)} cannot carry a mark")
+    if not path:
+        # `~` and `!` may not stand together, and each does nothing on the other's side of a rule.
+        kept = node.marks.difference(PREFIX_MARKS) if any(x in PREFIX_MARKS for x in marks) else node.marks
+        return replace(node, marks=kept.union(marks))
+    sources = list(node.sources)
+    sources[path[0]] = _marked(sources[path[0]], path[1:], marks)
+    return replace(node, sources=tuple(sources))
+
+
+def with_marks(rule: Rule, marks: Collection[str], paths: Iterable[Sequence[int]] = ((),)) -> Rule:
     """The rule with marks added to nodes of its search. A path lists source indices from the root."""
+    return replace(rule, search=reduce(lambda root, path: _marked(root, path, marks), paths, rule.search))
 
-    def marked(node: Node, path: Sequence[int]) -> Expression:
-        if not isinstance(node, Expression):
-            raise ValueError(f"{source_text(node)} cannot carry a mark")
-        if not path:
-            # `!` does nothing in a search, and may not stand beside `~`.
-            return replace(node, marks=(node.marks - {"!"} if "~" in marks else node.marks).union(marks))
-        sources = list(node.sources)
-        sources[path[0]] = marked(sources[path[0]], path[1:])
-        return replace(node, sources=tuple(sources))
 
-    search = rule.search
-    for path in paths:
-        search = marked(search, path)
-    return replace(rule, search=search)
+def with_replacement_marks(rule: Rule, marks: Iterable[tuple[Sequence[int], str]]) -> Rule:
+    return replace(rule, replace=reduce(lambda root, x: _marked(root, x[0], x[1:]), marks, rule.replace))
 
 
 def _constant_text(value: float) -> str:

@@ -77,6 +77,7 @@ class Rule:
     pass_name: str = ""
     fixed_sizes: Sizes = ()  # the width that the rule's text forces on each size class, or 0
     unbuildable: tuple[Unbuildable, ...] = ()  # left out of `assignments`; Mesa crashes if the rule fires there
+    in_driver: bool = False  # it stands in a pass of one of Mesa's drivers
 
 
 def nodes(root: Node) -> Iterator[Node]:

@@ -56,6 +56,7 @@ class VariableCondition:
     constants_only: bool = False  # true of constants alone, and then exactly where the premise holds
     never_constant: bool = False
     undefined: bool = False  # the value may be chosen freely
+    excludes: tuple[str, ...] = ()  # for a range: nnan if it rules out NaN, and ninf if it rules out an infinity
     decision: SourceDecision | None = None
     offer: Offer | None = None
     driver: str | None = None  # whose source defines it, if nir_search_helpers.h does not

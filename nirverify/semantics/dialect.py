@@ -20,6 +20,7 @@ class Feature(Enum):
     MASKED_SHIFTS = (19, 1), "shift counts are masked to the width"
     MASKED_BITFIELDS = (19, 2), "bfm, ubfe and ibfe mask their offset and count"
     FLOAT_MODES = (19, 3), "denormal and rounding modes exist, and `~` on the root stays out of flush-to-zero"
+    EXACT_REPLACEMENTS = (20, 0), "`!` makes an instruction of a replacement exact"
     FSAT_CLEARS_NAN = (20, 2), "fsat of NaN is 0"
     DOT_FROM_LAST = (20, 3), "fdot sums from the last component down"
     SIGN_KEEPS_ZERO = (21, 0), "fsign folds -0 to -0 and NaN to +0"
@@ -39,15 +40,15 @@ class Feature(Enum):
         (26, 0),
         "the matcher tests an instruction's fp_math_ctrl bits; `~` ignores preserve bits and flushing",
     )
-    UNION_OF_CONTROLS = (26, 0), "a replacement gets the union of all matched instructions' fp_math_ctrl bits"
-    INEXACT_PASSES_DOWN = (26, 0), "`~` and `contract` cover their node and its descendants, not the whole search"
-    OPCODE_CONTROLS = (26, 0), "an instruction keeps only the bits in its opcode's valid_fp_math_ctrl"
-    PRESERVE_MARKS = (26, 0), "a replacement may add preserve_sz and preserve_nan_inf"
+    UNION_OF_CONTROLS = (26, 1), "a replacement gets the union of all matched instructions' fp_math_ctrl bits"
+    INEXACT_PASSES_DOWN = (26, 1), "`~` and `contract` cover their node and its descendants, not the whole search"
+    OPCODE_CONTROLS = (26, 1), "an instruction keeps only the bits in its opcode's valid_fp_math_ctrl"
+    PRESERVE_MARKS = (26, 1), "a replacement may add preserve_sz and preserve_nan_inf"
     REPLACEMENT_SWIZZLES = (26, 0), "an expression in a replacement may name a component"
     FOLDED_REPLACEMENTS = (26, 0), "each instruction of a replacement is constant-folded as it is built"
     COMPOSED_SWIZZLES = (26, 0), "ALU users take over the swizzle of a replacement, with no mov between"
     KNOWN_LOW_ZEROS = (26, 0), "is_unsigned_multiple_of_* take any source, not only a constant"
-    CLASS_ANALYSIS = (26, 0), "range analysis computes a set of float classes, not a sign"
+    CLASS_ANALYSIS = (26, 1), "range analysis computes a set of float classes, not a sign"
     FLOAT_RANGES = (26, 1), "a range condition reads its value as a float, whatever the type of the operand"
     UNIT_RANGES = (26, 1), "range analysis decides is_zero_to_one and is_gt_0_and_lt_1, not only for a constant"
     RANGES_FOLLOW_CONTROLS = (26, 1), "a range condition skips the NaN or Inf test if its reader does not preserve it"

@@ -14,7 +14,16 @@ from nirverify.c.interpreter import Interpreter
 from nirverify.c.options import can_hold
 from nirverify.c.syntax import Node, kind, parse_expression, source
 from nirverify.semantics.dialect import Dialect, Feature
-from nirverify.semantics.machine import DEFAULT_MODE, FLOAT_SIZES, FLUSHES, TOWARD_ZERO, FloatMode
+from nirverify.semantics.machine import (
+    ASKS_FOR_NEAREST,
+    ASKS_TO_PRESERVE,
+    DEFAULT_MODE,
+    FLOAT_SIZES,
+    FLUSHES,
+    FLUSHES_UNASKED,
+    TOWARD_ZERO,
+    FloatMode,
+)
 from nirverify.terms import FLOATS, Term, bv, core, fp, logic
 
 _INT64_FLAGS = """imul64 isign64 divmod64 imul_high64 bcsel64 icmp64 iadd64 iabs64 ineg64 logic64 minmax64 shift64
@@ -33,18 +42,16 @@ ENUMERATORS = {
 }
 
 
-def _requested(name: str, unless: Mapping[int, Term]) -> dict[int, Term]:
-    """A shader that asks for neither of two opposite modes runs as ours does with the mode off."""
-    return {size: core.var(f"{name}{size}", logic.TRUE.sort) & ~unless[size] for size in FLOAT_SIZES}
-
-
 _MODE_TESTS: dict[str, Mapping[int, Term]] = {
-    "nir_is_denorm_flush_to_zero": FLUSHES,
-    "nir_is_denorm_preserve": _requested("denorm_preserve", FLUSHES),
+    "nir_is_denorm_flush_to_zero": {size: FLUSHES[size] & ~FLUSHES_UNASKED[size] for size in FLOAT_SIZES},
+    "nir_is_denorm_preserve": {size: ~FLUSHES[size] & ASKS_TO_PRESERVE[size] for size in FLOAT_SIZES},
     "nir_is_rounding_mode_rtz": TOWARD_ZERO,
-    "nir_is_rounding_mode_rtne": _requested("rtne", TOWARD_ZERO),
+    "nir_is_rounding_mode_rtne": {size: ~TOWARD_ZERO[size] & ASKS_FOR_NEAREST[size] for size in FLOAT_SIZES},
 }
-_MODES = (*FLUSHES.values(), *TOWARD_ZERO.values())
+_MODES = [
+    x for kind in (FLUSHES, TOWARD_ZERO, FLUSHES_UNASKED, ASKS_TO_PRESERVE, ASKS_FOR_NEAREST) for x in kind.values()
+]
+_OF_THE_SHADER = re.compile(r"(shader->)?info(->|\.)\w|nir_is_\w+\(")
 _SHADER_MODE = re.compile(r"(info->|shader->info\.)float_controls_execution_mode")
 _ONE_OPTION = re.compile(r"(!?)(options->\w+)", re.ASCII)
 
@@ -116,7 +123,7 @@ class Guard:
 
     @cached_property
     def modes(self) -> Term:
-        """Holds in the float modes in which the condition can be true."""
+        """Holds in the float modes, and with the requests for them, in which the condition can be true."""
 
         def project(formula: Term) -> Term:
             for mode in (variable for variable in _MODES if variable in core.variables(formula)):
@@ -131,10 +138,10 @@ class Guard:
         return self.modes is not logic.FALSE
 
     @cached_property
-    def lowering(self) -> bool:
-        """Only a driver that sets some `lower_*` option gets the rule. Lacking a `has_*` option is no such request."""
-        rest = _settle(self.formula, lambda name: 0 if re.fullmatch(r"lower_\w+", _member(name)) else None)
-        return self.satisfiable and not can_hold(rest)
+    def tests_an_option(self) -> bool:
+        """Whether it depends on the driver, and not just on the shader."""
+        tested = [x for x in core.variables(self.formula) if x not in _MODES and not _OF_THE_SHADER.match(x.value)]
+        return bool(tested) and self.satisfiable and can_hold(~self.formula)
 
     def holds(self, options: Mapping[str, int], mode: FloatMode = DEFAULT_MODE) -> bool | None:
         """None where that depends on something not given. A member of `options` that is not given is 0.
@@ -147,7 +154,7 @@ class Guard:
         given |= options
 
         def value_of(name: str) -> int | None:
-            unset = 0 if re.fullmatch(r"options->\w+|(denorm_preserve|rtne)\d+", name) else None
+            unset = 0 if re.fullmatch(r"options->\w+|(denorm_preserve|rtne|flush_unasked)\d+", name) else None
             return given.get(name, given.get(_member(name), unset))
 
         rest = _settle(self.formula, value_of)

@@ -11,6 +11,10 @@ from nirverify.terms import BOOL, Sort, Term, core, fp, logic
 FLOAT_SIZES = (16, 32, 64)
 FLUSHES = {size: core.var(f"flush{size}", BOOL) for size in FLOAT_SIZES}
 TOWARD_ZERO = {size: core.var(f"rtz{size}", BOOL) for size in FLOAT_SIZES}
+# The two above say what the hardware does, and these what the shader asked for where that is not plain from them.
+FLUSHES_UNASKED = {size: core.var(f"flush_unasked{size}", BOOL) for size in FLOAT_SIZES}
+ASKS_TO_PRESERVE = {size: core.var(f"denorm_preserve{size}", BOOL) for size in FLOAT_SIZES}
+ASKS_FOR_NEAREST = {size: core.var(f"rtne{size}", BOOL) for size in FLOAT_SIZES}
 _FLUSH, _RTZ = "denorm_flush_to_zero_fp", "rounding_mode_rtz_fp"
 
 
@@ -55,6 +59,7 @@ class Machine:
     """
 
     over_reals = False
+    tracks_poison = False  # otherwise a result that Mesa flags as poison is just undefined
 
     def __init__(self, dialect: Dialect, mode: FloatMode | None = DEFAULT_MODE) -> None:
         self.dialect = dialect
@@ -66,6 +71,10 @@ class Machine:
     def rounding(self, size: int) -> Term:
         toward_zero = TOWARD_ZERO[size] if self.mode is None else logic.truth(size in self.mode.rtz)
         return logic.ite(toward_zero, fp.RTZ, fp.RNE)
+
+    def narrowing(self, size: int) -> Term:
+        """How a conversion from a wider float rounds."""
+        return self.rounding(size)
 
     def choose(self, label: str, sort: Sort, operands: tuple[Term, ...]) -> Term:
         """Any value of the sort; the same one for the same label and operands. Zero is the folder's choice."""

@@ -5,32 +5,45 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from nirverify.semantics.machine import Machine
-from nirverify.semantics.opcode import Component, Opcode, apply
+from nirverify.semantics.opcode import Component, Freedoms, Opcode, apply
 from nirverify.semantics.opcodes import opcodes_of
 from nirverify.semantics.refinement import SymbolicValue
-from nirverify.terms import BOOL, Term, bv, fp, logic
+from nirverify.terms import BOOL, FLOATS, Term, bv, fp, logic
+
+
+def _integer_type(source: SymbolicValue) -> str | None:
+    """i2imp serves signed and unsigned values alike. Only a conversion from a float tells which this is."""
+    return source.type if source.sources and source.sources[0].read_as == "float" and source.type != "float" else None
 
 
 def _out_of_range(opcode: Opcode, source: SymbolicValue, wide: Term) -> Term:
     if opcode.output.base == "float":
         x = fp.from_bits(wide)
         return fp.lt(fp.const(65504.0, x.sort), fp.abs_(x)) & ~fp.is_inf(x)
-    # i2imp serves signed and unsigned values alike. Only a conversion from a float tells which this is.
-    known = source.type if source.sources and source.sources[0].read_as == "float" else ""
-    return bv.slt(wide, 0 if known not in ("", "int") else -0x8000) | bv.slt(0x7FFF if known == "int" else 0xFFFF, wide)
+    known = _integer_type(source)
+    return bv.slt(wide, 0 if known == "uint" else -0x8000) | bv.slt(0x7FFF if known == "int" else 0xFFFF, wide)
 
 
 def relaxed(
-    machine: Machine, opcode: Opcode, size: int, source: SymbolicValue, narrow: list[Component]
+    machine: Machine, opcode: Opcode, size: int, source: SymbolicValue, narrow: list[Component], adds_freedom: bool
 ) -> tuple[list[Component], list[Term]]:
-    """The result of a `*mp` opcode, and the same at full precision."""
+    """The result of a `*mp` opcode, and the same at full precision.
+
+    With `adds_freedom`, its users expect a plain half. They may see it unrounded, so it has no one value if it rounds.
+    """
     assert opcode.full_precision is not None
     wide = apply(opcodes_of(machine.dialect)[opcode.full_precision], machine, size, [source.lanes], len(narrow))
-    beyond = [_out_of_range(opcode, source, component.bits) for component in wide]
-    return [
-        Component(machine.undefined(f"{opcode.name} range", outside, bits, (bits,)), undefined | outside)
-        for (bits, undefined), outside in zip(narrow, beyond, strict=True)
-    ], [component.bits for component in wide]
+    result = []
+    for (bits, undefined, poison), full in zip(narrow, wide, strict=True):
+        outside = _out_of_range(opcode, source, full.bits)
+        if adds_freedom and opcode.output.base == "float":
+            x = fp.from_bits(full.bits)
+            outside |= logic.ne(fp.convert(fp.RNE, fp.quantize(fp.RNE, x, FLOATS[16]), x.sort), x)
+        if opcode.output.base != "float" and _integer_type(source):  # this is f2imp or f2ump in two steps
+            poison |= outside
+        bits = machine.undefined(f"{opcode.name} range", outside, bits, (bits,))
+        result.append(Component(bits, undefined | outside, poison))
+    return result, [component.bits for component in wide]
 
 
 def seen_unrounded(
@@ -39,7 +52,7 @@ def seen_unrounded(
     sources: Sequence[SymbolicValue],
     unrounded: Sequence[Sequence[Term] | None],
     result: list[Component],
-    marks: frozenset[str],
+    freedoms: Freedoms,
 ) -> list[Component]:
     """A consumer that takes any width may read its `*mp` operands at full precision, which `unrounded` holds."""
     unsized = [index for index, kind in enumerate(opcode.inputs) if not kind.bits]
@@ -50,7 +63,5 @@ def seen_unrounded(
     width = operands[unsized[0]][0].width
     if opcode.name == f"f2f{width}":  # the round trip may vanish, so nothing is flushed
         opcode = opcodes_of(machine.dialect)["mov"]
-    return [
-        Component(*[logic.ite(seen, x, y) for x, y in zip(wide, narrow, strict=True)])
-        for wide, narrow in zip(apply(opcode, machine, width, operands, len(result), marks), result, strict=True)
-    ]
+    wide = apply(opcode, machine, width, operands, len(result), freedoms)
+    return [x.where(seen, narrow) for x, narrow in zip(wide, result, strict=True)]

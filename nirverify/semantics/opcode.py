@@ -1,9 +1,10 @@
-"""An opcode's signature and meaning, and the one wrapper that applies types, modes and marks to it."""
+"""An opcode's signature and meaning, and the one wrapper that applies types, modes and freedoms to it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from nirverify.semantics.machine import Machine
@@ -25,11 +26,16 @@ class Call:
         self.name = name
         self.size = size
         self.operands = operands
-        self.undefined = logic.FALSE
+        self.undefined = self.poison = logic.FALSE
 
     def undefined_if(self, condition: Term) -> None:
         """The result may be anything where this holds. The definition still returns what the folder gives."""
         self.undefined |= condition
+
+    def poison_if(self, condition: Term, folds: bool = False) -> None:
+        """With `folds`, Mesa's constant folder gives a value there all the same, which no backend need agree with."""
+        self.poison |= condition
+        self.undefined |= logic.FALSE if folds else condition
 
     def choice(self, label: str) -> Term:
         """A truth value that an implementation may pick. False must select the folder's behaviour."""
@@ -78,7 +84,13 @@ class Opcode:
     commutative: bool = False  # in its first two sources
     controls: frozenset[str] = frozenset()  # fp_math_ctrl bits that it carries in 2026: nsz, nnan, ninf, exact
     full_precision: str | None = None  # for a *mp opcode, the one that gives its result unrounded
-    selects: bool = False  # the first source picks one of the others, whose bits pass through untyped
+    selection: bool = False  # the first source picks one of the other two
+    from_tree: bool = False  # as a tree declares it, so that its properties may be false
+
+    @property
+    def selects(self) -> bool:
+        """Whether it is a selection whose arms pass through as untyped bits."""
+        return self.selection and self.output.base == "uint"
 
     @property
     def moves(self) -> bool:
@@ -88,7 +100,16 @@ class Opcode:
 
 class Component(NamedTuple):
     bits: Term
-    undefined: Term
+    undefined: Term = logic.FALSE
+    poison: Term = logic.FALSE
+
+    def where(self, condition: Term, otherwise: Component) -> Component:
+        return Component(*[logic.ite(condition, x, y) for x, y in zip(self, otherwise, strict=True)])
+
+
+Freedoms = Mapping[str, Term]
+"""By nsz, nnan and ninf: where an instruction lacks the float control that would forbid it."""
+NO_FREEDOMS: Freedoms = MappingProxyType({})
 
 
 def apply(
@@ -97,14 +118,14 @@ def apply(
     size: int,
     sources: Sequence[Sequence[Term]],
     components: int = 1,
-    marks: frozenset[str] = frozenset(),
+    freedoms: Freedoms = NO_FREEDOMS,
 ) -> list[Component]:
     """The result's components, given each source's components as bits.
 
-    `size` is the width of the unsized operands and result. `marks` are the nsz, nnan and ninf to grant.
+    `size` is the width of the unsized operands and result.
     """
     if opcode.output.components:
-        return _apply_once(opcode, machine, size, sources, marks)
+        return _apply_once(opcode, machine, size, sources, freedoms)
     lanes = (
         [
             source if kind.components else source[lane : lane + 1]
@@ -112,39 +133,39 @@ def apply(
         ]
         for lane in range(components)
     )
-    return [_apply_once(opcode, machine, size, lane, marks)[0] for lane in lanes]
+    return [_apply_once(opcode, machine, size, lane, freedoms)[0] for lane in lanes]
 
 
-def _relaxed(call: Call, x: Term, role: str, marks: frozenset[str]) -> Term:
-    if "nnan" in marks:
-        call.undefined_if(fp.is_nan(x))
-    if "ninf" in marks:
+def _relaxed(call: Call, x: Term, role: str, freedoms: Freedoms) -> Term:
+    if "nnan" in freedoms:
+        call.undefined_if(freedoms["nnan"] & fp.is_nan(x))
+    if "ninf" in freedoms:
         largest = core.const(x.sort, softfloat.infinity(x.sort) - 1)  # a real number overflows by passing this
-        call.undefined_if(fp.lt(largest, fp.abs_(x)) if call.machine.over_reals else fp.is_inf(x))
-    return logic.ite(fp.is_zero(x) & call.choice(f"nsz {role}"), -x, x) if "nsz" in marks else x
+        call.undefined_if(freedoms["ninf"] & (fp.lt(largest, fp.abs_(x)) if call.machine.over_reals else fp.is_inf(x)))
+    return logic.ite(fp.is_zero(x) & (freedoms["nsz"] & call.choice(f"nsz {role}")), -x, x) if "nsz" in freedoms else x
 
 
-def grant(machine: Machine, name: str, bits: Term, marks: frozenset[str]) -> Component:
+def grant(machine: Machine, name: str, bits: Term, freedoms: Freedoms) -> Component:
     """What nsz, nnan and ninf allow of a float that an opcode only passes through."""
     call, x = Call(machine, name, bits.width, (bits,)), fp.from_bits(bits)
-    relaxed = logic.ite(fp.is_zero(x), fp.to_bits(_relaxed(call, x, "result", marks)), bits)
+    relaxed = logic.ite(fp.is_zero(x), fp.to_bits(_relaxed(call, x, "result", freedoms)), bits)
     return Component(machine.undefined(name, call.undefined, relaxed, (bits,)), call.undefined)
 
 
 def _apply_once(
-    opcode: Opcode, machine: Machine, size: int, sources: Sequence[Sequence[Term]], marks: frozenset[str]
+    opcode: Opcode, machine: Machine, size: int, sources: Sequence[Sequence[Term]], freedoms: Freedoms
 ) -> list[Component]:
     assert opcode.meaning is not None
     call = Call(machine, opcode.name, size, tuple(x for source in sources for x in source))
 
     def read(kind: Type, x: Term, role: str) -> Term:
         if kind.base == "float":
-            return _relaxed(call, call.flush(fp.from_bits(x)), role, marks)
+            return _relaxed(call, call.flush(fp.from_bits(x)), role, freedoms)
         return logic.ne(x, 0) if kind.base == "bool" else x
 
     def write(x: Term, lane: int) -> Term:
         if opcode.output.base == "float":
-            return call.bits(_relaxed(call, call.flush(x), f"result {lane}", marks))
+            return call.bits(_relaxed(call, call.flush(x), f"result {lane}", freedoms))
         return bv.from_bool(x, opcode.output.bits or size) if opcode.output.base == "bool" else x
 
     arguments: list[Term | list[Term]] = []
@@ -153,6 +174,7 @@ def _apply_once(
         arguments.append(values if kind.components > 1 else values[0])
     result = opcode.meaning(call, *arguments)
     encoded = [write(x, lane) for lane, x in enumerate(result if opcode.output.components > 1 else [result])]
-    if call.undefined is not logic.FALSE:
-        encoded = [machine.undefined(opcode.name, call.undefined, x, (x, *call.operands)) for x in encoded]
-    return [Component(x, call.undefined) for x in encoded]
+    anything = call.undefined & ~call.poison if machine.tracks_poison else call.undefined
+    if anything is not logic.FALSE:
+        encoded = [machine.undefined(opcode.name, anything, x, (x, *call.operands)) for x in encoded]
+    return [Component(x, call.undefined, call.poison) for x in encoded]

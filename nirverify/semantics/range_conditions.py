@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -88,7 +89,10 @@ def _premise(tests: _Range) -> Callable[[Machine, Operand], Term]:
 
 
 def _range(name: str, tests: _Range, offer: Offer | None = None) -> VariableCondition:
-    return VariableCondition(name, _premise(tests), decision=InRange(), offer=offer)
+    specials = {"nnan": [math.nan], "ninf": [math.inf, -math.inf]}
+    admitted = {mark: logic.all_of(tests.floats(fp.const(x, FLOATS[32])) for x in specials[mark]) for mark in specials}
+    excludes = tuple(mark for mark in specials if admitted[mark] is logic.FALSE)
+    return VariableCondition(name, _premise(tests), excludes=excludes, decision=InRange(), offer=offer)
 
 
 def _unit_range(

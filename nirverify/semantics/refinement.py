@@ -23,11 +23,16 @@ class SymbolicValue:
     read_as: str = "uint"  # the base type that the user reads it in
     type: str | None = None  # of an opcode's result, unless the opcode only moves bits
     sources: tuple[SymbolicValue, ...] = ()
-    undefined: Term = logic.FALSE
+    undefined: Term = logic.FALSE  # where its own operation has no defined result
+    poison: tuple[Term, ...] = ()  # for each lane, where it is poison; empty if none ever is
+    is_float: bool = False  # the source is known to hold a float here, so that it may be read as a number
     input: str | None = None  # the name of the input that it reads
     literal: bool | int | float | None = None
     rounds: bool = False  # known only in an encoding for the reals
     origin: Any = None  # what the encoder made it from; the prover never looks at this
+
+    def poison_in(self, lane: int) -> Term:
+        return self.poison[lane] if self.poison else logic.FALSE
 
 
 def values_of(*roots: SymbolicValue) -> list[SymbolicValue]:
@@ -47,7 +52,10 @@ def all_bits(bits: Term) -> Term:
 
 @dataclass(frozen=True, eq=False)
 class Refinement:
-    """Wherever the premise holds, and whatever the target chooses, the source can choose so that both look alike."""
+    """Wherever the premise holds, and whatever the target chooses, the source can choose so that both look alike.
+
+    A lane in which the source is poison allows anything. In any other, the target may not be poison.
+    """
 
     premise: Term
     source: SymbolicValue
@@ -57,6 +65,7 @@ class Refinement:
     inputs: Mapping[str, tuple[Term, ...]]
     observed: Callable[[Term], Term] = all_bits  # all that users can see of a result's bits, in any sort
     unmodelled: tuple[str, ...] = ()  # parts left without a meaning: a proof still holds, a counterexample may not
+    not_finite: frozenset[Term] = frozenset()  # over the reals, the inputs that may be infinite or NaN
 
     def __post_init__(self) -> None:
         for name in ("source_choices", "target_choices", "inputs"):
@@ -68,6 +77,4 @@ class Refinement:
     @cached_property
     def computes_floats(self) -> bool:
         """Whether the source has to do with floats at all."""
-        values = values_of(self.source)
-        typed = any("float" in (value.type, value.read_as) or isinstance(value.literal, float) for value in values)
-        return typed or self.observed(self.source.lanes[0]).sort.kind != "bv"
+        return any(value.is_float or "float" in (value.type, value.read_as) for value in values_of(self.source))

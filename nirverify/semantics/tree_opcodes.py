@@ -299,7 +299,8 @@ def _run(expression: str, output: Type, inputs: Sequence[Type], call: Call, *sou
     terms = [reader.load(name).term for name in results]
     if output.base != "bool":
         terms = [reader.stored(x, width) if output.base == "float" else bv.resize(x, width) for x in terms]
-    call.undefined_if(reader.actual(reader.undefined | reader.load("poison").term))
+    call.undefined_if(reader.actual(reader.undefined))
+    call.poison_if(reader.actual(reader.load("poison").term))
     return list(map(reader.actual, terms)) if output.components > 1 else reader.actual(terms[0])
 
 
@@ -335,8 +336,10 @@ def _as_written(definition: TreeOpcode) -> Opcode:
     meaning = None if definition.expression is None else partial(_run, definition.expression, output, inputs)
     has_floats = any(nir.base == "float" for nir in (output, *inputs))
     controls = frozenset(("nsz", "nnan", "ninf", "exact") if has_floats else ())
-    selects = "csel" in definition.name and output.base == "uint"  # nir_opcodes.py has no such property to read
-    return Opcode(definition.name, output, inputs, meaning, definition.commutative, controls, selects=selects)
+    selection = "csel" in definition.name and len(inputs) == 3
+    return Opcode(
+        definition.name, output, inputs, meaning, definition.commutative, controls, selection=selection, from_tree=True
+    )
 
 
 @cache

@@ -20,10 +20,14 @@ class Goal(Enum):
     """What a query asks for."""
 
     MATCH = "an input that the search matches"
+    NOT_POISON = "an input on which the search is not poison"
     DIFFERENCE = "a float mode and inputs on which the sides differ, bit for bit"
     SOURCE_CHOICE = "a choice with which the search gives the replacement's result on that input"
     REAL_DIFFERENCE = "inputs on which the sides differ over the reals"
     SPECIAL_DIFFERENCE = "inputs on which the sides differ over the reals with signed zeros, infinities and NaN"
+    LOST_NAN = "a NaN input whose NaN the replacement loses"
+    NEW_ROUNDING = "inputs on which the replacement rounds a value that the search does not compute"
+    RELIED_ROUNDING = "inputs on which the replacement, without its roundings, is no longer the search"
     REAL_DOMAIN = "a finite input in the search's domain"
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cache, lru_cache
 
 import numpy as np
@@ -64,9 +65,9 @@ def _correlated(values: Lanes, earlier: Lanes, width: int, index: int) -> Lanes:
     return values
 
 
-def sample(formula: Term, lanes: int = LANES) -> tuple[dict[Term, Lanes], Lanes]:
-    """Inputs for the formula, and how far each lane is from plain values in the default mode."""
-    terms = walk(formula)
+def sample(formula: Term, lanes: int = LANES, also: Sequence[Term] = ()) -> tuple[dict[Term, Lanes], Lanes]:
+    """Inputs for the formula and `also`, and how far each lane is from plain values in the default mode."""
+    terms = walk(formula, *also)
     read_as_float = {term.args[0] for term in terms if term.op == "fp.from_bits"}
     inputs, cost = {}, np.zeros(lanes, np.int64)
     last_float: dict[int, Lanes] = {}

@@ -138,8 +138,8 @@ def evaluate(root: Term, inputs: Mapping[Term, Any]) -> Any:
     return evaluate_all([root], inputs)[root]
 
 
-def surely_holds(formula: Term, inputs: Mapping[Term, Any]) -> bool:
-    """A part that the intervals leave open does no harm where the rest decides."""
+def sure_value(formula: Term, inputs: Mapping[Term, Any]) -> Any:
+    """For terms over the reals. None where the intervals leave a part open, unless the rest decides."""
     values: dict[Term, Any] = {}
     for term in walk(formula):
         args = [values[arg] for arg in term.args]
@@ -155,4 +155,8 @@ def surely_holds(formula: Term, inputs: Mapping[Term, Any]) -> bool:
                 values[term] = None if any(arg is None for arg in args) else OPERATORS[term.op](term, *args)
             except Undetermined:
                 values[term] = None
-    return bool(values[formula])
+    return values[formula]
+
+
+def surely_holds(formula: Term, inputs: Mapping[Term, Any]) -> bool:
+    return bool(sure_value(formula, inputs))

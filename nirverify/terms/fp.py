@@ -17,6 +17,7 @@ from nirverify.terms.evaluate import make
 from nirverify.terms.logic import FALSE, ite, selects_constants
 
 RNE, RTZ, RTP, RTN = (core.const(ROUNDING, name) for name in ("rne", "rtz", "rtp", "rtn"))
+ROUNDING_OPERATORS = frozenset(("fp.add", "fp.mul", "fp.fma", "fp.div", "fp.convert", "fp.from_integer", "fp.hardware"))
 
 # These distribute over selections; remembering results keeps that linear on shared terms.
 _remembered = lru_cache(maxsize=1 << 12)
@@ -27,13 +28,12 @@ def const(value: float | Fraction, sort: Sort) -> Term:
     return core.const(sort, soft.encode(sort, value))
 
 
-def literal(value: float, sort: Sort) -> Term:
-    """`const`, except that the reading over the reals sees the value before it was rounded."""
-    rounded = const(value, sort)
-    held = soft.decode(sort, rounded.value)
+def literal(value: float, rounded: Term) -> Term:
+    """The constant `rounded`, except that the reading over the reals also sees the value that it was rounded from."""
+    held = soft.decode(rounded.sort, rounded.value)
     if not held or not math.isfinite(held) or (held == value and math.frexp(value)[0] * 4096 % 1 == 0):
         return rounded
-    return intern("fp.literal", sort, (rounded,), value)
+    return intern("fp.literal", rounded.sort, (rounded,), value)
 
 
 def _is(x: Term, value: float) -> bool:
@@ -204,6 +204,20 @@ def convert(mode: Term, x: Term, sort: Sort) -> Term:
 def quantize(mode: Term, x: Term, sort: Sort) -> Term:
     """`convert`, except that the reading over the reals keeps it."""
     return _rounded("fp.quantize", sort, mode, x, value=sort)
+
+
+def with_rounding_kept(x: Term) -> Term:
+    """The same float, but over the reals it is still rounded to its format."""
+    return quantize(RNE, x, x.sort)
+
+
+def with_roundings_kept(root: Term) -> Term:
+    done: dict[Term, Term] = {}
+    for term in core.walk(root):
+        done[term] = core.rebuild(term, [done[arg] for arg in term.args])
+        if term.op in ROUNDING_OPERATORS and not (term.op == "fp.convert" and _holds(term.sort, term.args[1].sort)):
+            done[term] = with_rounding_kept(done[term])
+    return done[root]
 
 
 def from_integer(mode: Term, x: Term, sort: Sort, signed: bool) -> Term:

@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from nirverify.terms import fp
+from nirverify.terms import bv, fp
 from nirverify.terms import softfloat as soft
 from nirverify.terms.core import Term
-from nirverify.terms.logic import FALSE, TRUE, all_of, eq, implies
+from nirverify.terms.logic import FALSE, TRUE, all_of, eq, implies, ite
 
 
 def _number(value: float, like: Term) -> Term:
@@ -48,6 +48,10 @@ def _same_side_of_one(r: Term, x: Term) -> Term:
 
 def _exponential(r: Term, x: Term) -> Term:
     points = _at(x, -math.inf, r, 0.0) & _at(x, 0.0, r, 1.0) & _at(x, math.inf, r, math.inf)
+    bias = (1 << x.sort.exponent - 1) - 1
+    is_normal_power = fp.eq(fp.integral(fp.RTZ, x), x) & fp.lt(_number(-bias, x), x) & fp.le(x, _number(bias, x))
+    exponent = fp.to_integer(ite(is_normal_power, x, _number(0.0, x)), 16, True) + bias
+    points &= implies(is_normal_power, eq(r, fp.from_bits(bv.resize(exponent, x.width) << x.sort.fraction)))
     return eq(fp.is_nan(r), fp.is_nan(x)) & ~fp.is_negative(r) & points
 
 

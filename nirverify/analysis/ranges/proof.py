@@ -22,7 +22,7 @@ from nirverify.smt.solvers import ask_solver
 from nirverify.terms import BOOL, Term, bv, core, fp, logic
 
 Table = Callable[..., Classes]
-_NSZ = frozenset({"nsz"})
+_NSZ = {"nsz": logic.TRUE}
 
 
 @lru_cache(maxsize=1 << 10)
@@ -105,8 +105,8 @@ class Evaluation:
         if step.factors is Factors.OPPOSITE:
             negation = apply(opcodes["fneg"], machine, step.source_bits, [first], len(first), _NSZ)
             self.sources[1] = [lane.bits for lane in negation]
-        marks = _NSZ if step.nsz else frozenset()
-        self.result = apply(opcode, machine, step.source_bits, self.sources, marks=marks)[0].bits
+        marks = _NSZ if step.nsz else {}
+        self.result = apply(opcode, machine, step.source_bits, self.sources, freedoms=marks)[0].bits
 
     def claim(self, table: Table) -> Term:
         if len(self.sources[0]) > 1:

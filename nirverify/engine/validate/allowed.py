@@ -7,11 +7,13 @@ from functools import lru_cache
 
 import numpy as np
 
+from nirverify.checker.lowering import is_loose
 from nirverify.engine.validate.evaluation import Components, Inputs, float_lanes
-from nirverify.rules.encoder import encode
+from nirverify.rules.encoder import Encoding, encode
+from nirverify.rules.instances import Instance, widths_of
+from nirverify.rules.lowerings import is_lowering
 from nirverify.rules.marks import inexact_roots
 from nirverify.rules.tree import Rule, Sizes
-from nirverify.semantics.guards import read_guard
 from nirverify.semantics.machine import FloatMode
 from nirverify.semantics.refinement import values_of
 from nirverify.terms import BOOL, FLOATS, Term, bv, core, fp, logic
@@ -26,15 +28,19 @@ class AllowedResults:
     """The prover's reading of a rule's search: its premises, and the choices that it leaves open."""
 
     def __init__(self, rule: Rule, sizes: Sizes, mode: FloatMode, components: int) -> None:
-        self.claim = claim = encode(rule, sizes, mode=mode)
+        self.claim = claim = encode(
+            Instance(rule, sizes, 1 if widths_of(rule).lanewise else components), Encoding(mode=mode)
+        )
         self.width = sizes[rule.search.size_class]
         self.results = claim.source.lanes[:components]
         self.old, self.new = (
             [bv.var(f"{age} {i}", self.width) for i in range(len(self.results))] for age in ("old", "new")
         )
-        lowering = read_guard(rule.condition, rule.dialect).lowering and claim.computes_floats
+        lowering = is_lowering(rule) and is_loose(rule.search.opcode)
         self.is_inexact = lowering or bool(inexact_roots(rule, sizes))
-        self.void = ~claim.premise | logic.any_of(part.undefined for part in values_of(claim.source))
+        self.void = ~claim.premise | logic.any_of(
+            x for part in values_of(claim.source) for x in (part.undefined, *part.poison)
+        )
         self.unseen = self._look_alike(self.old, self.new)
         self.describes_old = logic.all_of(map(logic.eq, self.results, self.old))
         self.gives_new = self._look_alike(self.results, self.new)

@@ -86,7 +86,7 @@ def log2(a: Number) -> Number:
 
 
 def outside_power(a: Number, b: Number) -> Term:
-    return ~a.finite | ~b.finite | a.below_zero | (a.zero & (a.negative | ~real.is_negative(-b.value)))
+    return ~a.finite | ~b.finite | a.below_zero | (a.zero & ~real.is_negative(-b.value))
 
 
 def power(a: Number, b: Number) -> Number:

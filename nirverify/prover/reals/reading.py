@@ -16,17 +16,24 @@ from nirverify.terms.core import rebuild, walk
 from nirverify.terms.logic import TRUE, ite
 from nirverify.terms.plain_reals import number
 
+_PI = Fraction("3.14159265358979323846264338327950288")
 
-def _literal(value: float) -> Number:
-    """The number that the author meant: 1/255 and multiples of pi have no exact literal."""
+
+def _literal(value: float, rounded: Term) -> Number:
+    """1/255 and multiples of pi have no exact literal. Each stands for the constant that is nearest to it, if meant."""
+
+    def is_nearest(meant: Fraction) -> bool:
+        return bool(soft.encode(rounded.sort, meant) == rounded.value)
+
     ratio = Fraction(value).limit_denominator(1 << 17)
-    if float(ratio) == value:
+    if float(ratio) == value and is_nearest(ratio):
         return extended.of(number(ratio))
     for exponent in (1, -1):
-        multiple = Fraction(value / math.pi**exponent).limit_denominator(180)
-        if abs(multiple.numerator) <= 360 and math.isclose(multiple * math.pi**exponent, value, rel_tol=1e-6):
+        multiple = (Fraction(value) / _PI**exponent).limit_denominator(180)
+        meant = multiple * _PI**exponent
+        if abs(multiple.numerator) <= 360 and math.isclose(meant, value, rel_tol=1e-6) and is_nearest(meant):
             return extended.of(number(multiple) * real.power(real.PI, Fraction(exponent)))
-    return extended.constant(value)
+    return extended.constant(soft.decode(rounded.sort, rounded.value))
 
 
 def _to_bits(t: Term, x: Number, payload: Term) -> Term:
@@ -49,7 +56,7 @@ def _quantize(t: Term, mode: Term, x: Number) -> Number:
 
 
 _OPERATORS: dict[str, Callable[..., Any]] = {
-    "fp.literal": lambda t, rounded: _literal(t.value),
+    "fp.literal": lambda t, rounded: _literal(t.value, t.args[0]),
     "fp.to_bits": _to_bits,
     "fp.neg": lambda t, x: extended.negate(x),
     "fp.abs": lambda t, x: extended.absolute(x),
@@ -88,6 +95,11 @@ class Reading:
         meaning: Term = self._meanings[term]
         return meaning
 
+    def number(self, x: Term) -> Number:
+        self.formula(x)
+        meaning: Number = self._meanings[x]
+        return meaning
+
     def _read(self, term: Term, args: list[Any]) -> Any:
         if term.op == "fp.from_bits":
             return self._input(term, args[0])
@@ -116,8 +128,24 @@ class Reading:
         negative = ite(fp.is_inf(x) | real.is_zero(value), fp.is_negative(x), real.is_negative(value))
         return Number(value, negative, fp.is_inf(x) & unknown, fp.is_nan(x) & unknown)
 
+    def undefined(self, *roots: Term) -> Term:
+        """Where a term's value hangs on an undefined result."""
+        return logic.any_of(self._tainted(root, lambda term: logic.FALSE) for root in roots)
+
     def outside_domain(self, root: Term) -> Term:
         """Where the term's value hangs on an undefined result or, among finite numbers, on a pole."""
+        return self._tainted(root, self._is_singular)
+
+    def _is_singular(self, term: Term) -> Term:
+        if term.op == "fp.hardware" and term.value == "pow":
+            return extended.outside_power(*[self._meanings[arg] for arg in term.args[1:]])
+        if self.specials or term.op not in ("fp.hardware", "fp.div", "fp.add", "fp.mul", "fp.fma"):
+            return logic.FALSE
+        result: Number = self._meanings[term]
+        # Sums and products make a NaN only of an infinite constant.
+        return ~result.finite if term.op in ("fp.hardware", "fp.div") else result.nan
+
+    def _tainted(self, root: Term, taints: Callable[[Term], Term]) -> Term:
         self.formula(root)
         outside: dict[Term, Term] = {}
         for term in walk(root):
@@ -131,9 +159,5 @@ class Reading:
                 found = logic.any_of(inherited) & ~logic.any_of(decides)
             else:
                 found = logic.any_of(inherited) | logic.truth(term.op == "var" and term.value == OUTSIDE_DOMAIN)
-            if term.op == "fp.hardware" and term.value == "pow":
-                found |= extended.outside_power(*args[1:])
-            elif term.op in ("fp.hardware", "fp.div") and not self.specials:
-                found |= ~self._meanings[term].finite
-            outside[term] = found
+            outside[term] = found | taints(term)
         return outside[root]

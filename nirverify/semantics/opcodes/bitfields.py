@@ -83,7 +83,7 @@ def _field(x: Term, offset: Term, count: Term, signed: bool) -> Term:
 
 def _within(call: Call, offset: Term, count: Term, width: int, result: Term) -> Term:
     outside = logic.ne(count, 0) & exceeds(offset, count, width)
-    call.undefined_if(outside)
+    call.poison_if(outside)
     return ite(outside, bv.const(0, result.width), result)
 
 
@@ -125,7 +125,7 @@ def insert_at_mask(mask: Term, insert: Term, base: Term) -> Term:
 
 
 def _indexed(call: Call, index: Term, results: list[Term]) -> Term:
-    call.undefined_if(bv.ult(len(results) - 1, index))
+    call.poison_if(bv.ult(len(results) - 1, index))
     return words.pick(index, results, bv.const(0, results[0].width))
 
 

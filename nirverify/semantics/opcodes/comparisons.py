@@ -144,13 +144,13 @@ def _selection(name: str, kind: str, test: Callable[[Term], Term], since: Versio
         lambda call, selector, a, b: ite(test(selector), a, b),
         since=since,
         controls="nsz nnan ninf" if kind == "float32" else "",
-        selects=kind == "uint",
+        selection=True,
     )
 
 
 for bits, (since, until) in BOOLEAN_RELEASES.items():
     select = f"b{str(bits) * (bits > 1)}csel"
-    define(select, f"bool{bits}, uint, uint -> uint", plain(ite), since=since, until=until, selects=True)
+    define(select, f"bool{bits}, uint, uint -> uint", plain(ite), since=since, until=until, selection=True)
 _selection("bcsel_pan", "uint", lambda x: logic.ne(x, 0), (26, 2))
 _selection("icsel_eqz", "int", lambda x: logic.eq(x, 0), (25, 0))
 _selection("i32csel_gt", "int32", lambda x: bv.slt(0, x), (21, 1))

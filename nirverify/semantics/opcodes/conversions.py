@@ -34,11 +34,12 @@ def _fits(x: Term, width: int, signed: bool, once_truncated: bool) -> Term:
 
 
 def truncate(call: Call, x: Term, width: int, signed: bool) -> Term:
-    """Through 2025 this is C's cast, which takes whatever fits once truncated, such as -0.5 for an unsigned result."""
+    """Poison outside the range. Through 2025 the folder still took whatever fits once truncated, such as -0.5."""
     if call.machine.over_reals:  # a half cannot hold the bounds, but a real number can pass them
         x = fp.convert(fp.RNE, x, FLOATS[64])
     fits = _fits(x, width, signed, not call.dialect.has(Feature.RANGE_BEFORE_TRUNCATION))
     call.undefined_if(~fits)
+    call.poison_if(~_fits(x, width, signed, once_truncated=False), folds=True)
     return ite(fits, fp.to_integer(x, width, signed), bv.const(0, width))
 
 
@@ -68,7 +69,9 @@ def quantize_to_half(call: Call, x: Term) -> Term:
 
 
 MEANINGS: dict[str, Callable[..., Term]] = {
-    "f2f": lambda call, x, width: fp.convert(call.rounding(width), x, FLOATS[width]),
+    "f2f": lambda call, x, width: fp.convert(
+        call.machine.narrowing(width) if width < x.width else fp.RNE, x, FLOATS[width]
+    ),
     "f2i": partial(truncate, signed=True),
     "f2u": partial(truncate, signed=False),
     "i2f": partial(from_integer, signed=True),

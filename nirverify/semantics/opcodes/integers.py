@@ -64,7 +64,7 @@ def product_24(a: Term, b: Term, signed: bool) -> Term:
 
 
 def relaxed_product_24(call: Call, a: Term, b: Term, signed: bool) -> Term:
-    call.undefined_if(logic.any_of(logic.ne(words.low_bits(x, 24, signed), x) for x in (a, b)))
+    call.poison_if(logic.any_of(logic.ne(words.low_bits(x, 24, signed), x) for x in (a, b)))
     return a * b
 
 
@@ -72,13 +72,14 @@ def product_32x16(a: Term, b: Term, signed: bool) -> Term:
     return a * words.low_bits(b, 16, signed)
 
 
-def _unless_by_zero(divisor: Term, result: Term) -> Term:
+def _unless_by_zero(call: Call, divisor: Term, result: Term) -> Term:
+    call.poison_if(logic.eq(divisor, 0), folds=True)
     return ite(logic.eq(divisor, 0), bv.const(0, result.width), result)
 
 
 def signed_quotient(call: Call, a: Term, b: Term) -> Term:
     overflow = logic.eq(a, 1 << a.width - 1) & logic.eq(b, -1)
-    quotient = _unless_by_zero(b, bv.sdiv(a, b))
+    quotient = _unless_by_zero(call, b, bv.sdiv(a, b))
     if call.dialect.has(Feature.DEFINED_QUOTIENT):
         return ite(overflow, bv.const(0, a.width), quotient)
     if a.width >= 32:  # C divides narrower values as int, where the quotient fits
@@ -86,13 +87,13 @@ def signed_quotient(call: Call, a: Term, b: Term) -> Term:
     return quotient
 
 
-def signed_modulus(a: Term, b: Term) -> Term:
+def signed_modulus(call: Call, a: Term, b: Term) -> Term:
     rest = bv.srem(a, b)
-    return _unless_by_zero(b, ite(logic.ne(rest, 0) & words.negative(a ^ b), rest + b, rest))
+    return _unless_by_zero(call, b, ite(logic.ne(rest, 0) & words.negative(a ^ b), rest + b, rest))
 
 
 def aligned_quarter(call: Call, a: Term) -> Term:
-    call.undefined_if(logic.ne(a & 3, 0))
+    call.poison_if(logic.ne(a & 3, 0))
     return bv.lshr(a, 2) if a.width > 1 else bv.const(0, 1)
 
 
@@ -184,10 +185,10 @@ define(
 )
 
 define("idiv", "int, int -> int", signed_quotient)
-define("irem", "int, int -> int", lambda call, a, b: _unless_by_zero(b, bv.srem(a, b)))
-define("imod", "int, int -> int", plain(signed_modulus))
-define("udiv", "uint, uint -> uint", lambda call, a, b: _unless_by_zero(b, bv.udiv(a, b)))
-define("umod", "uint, uint -> uint", lambda call, a, b: _unless_by_zero(b, bv.urem(a, b)))
+define("irem", "int, int -> int", lambda call, a, b: _unless_by_zero(call, b, bv.srem(a, b)))
+define("imod", "int, int -> int", signed_modulus)
+define("udiv", "uint, uint -> uint", lambda call, a, b: _unless_by_zero(call, b, bv.udiv(a, b)))
+define("umod", "uint, uint -> uint", lambda call, a, b: _unless_by_zero(call, b, bv.urem(a, b)))
 define("udiv_aligned_4", "uint -> uint", aligned_quarter, since=(25, 0))
 
 

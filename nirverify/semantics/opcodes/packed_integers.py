@@ -28,7 +28,7 @@ def saturating_dot(call: Call, a: Term, b: Term, c: Term, width: int, signs: tup
     total = reduce(bv.add, products)
     if not signs[0]:
         if width == 16:
-            call.undefined_if(words.carries(*products))
+            call.poison_if(words.carries(*products))
         return words.add_unsigned_saturating(total, c)
     if width == 8:
         return add_saturating(total, c)

@@ -51,7 +51,7 @@ def define(
     commutative: bool = False,
     controls: str | None = None,
     full_precision: str | None = None,
-    selects: bool = False,
+    selection: bool = False,
 ) -> None:
     """`signature` reads "float32[2], int -> uint32[1]": a width where it is fixed, and so with the components.
 
@@ -61,7 +61,7 @@ def define(
     if controls is None:
         controls = ALL_CONTROLS if "float" in signature else ""
     carried = frozenset(controls.split())
-    opcode = Opcode(name, output, tuple(inputs), meaning, commutative, carried, full_precision, selects)
+    opcode = Opcode(name, output, tuple(inputs), meaning, commutative, carried, full_precision, selection)
     _record(Definition(opcode, since, until))
 
 

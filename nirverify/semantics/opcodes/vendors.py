@@ -112,7 +112,7 @@ define(
     "bool32, float, float -> uint",
     lambda call, c, a, b: ite(c, *call.operands[1:]),
     since=(23, 2),
-    selects=True,
+    selection=True,
 )
 for name, base, shift in (
     ("arshift", "int", _masked(bv.ashr)),

@@ -1,0 +1,49 @@
+"""What a lowering of a loosely specified operation may lose: precision within Vulkan's bound, and nothing else."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from nirverify.checker.inexact import OVER_REALS, over_reals, rounded_claim
+from nirverify.checker.reasons import Reason
+from nirverify.prover.error_bounds import search_errors
+from nirverify.prover.reals.identity import has_a_domain, prove_identity
+from nirverify.rules.encoder import Encoding, encode
+from nirverify.rules.instances import Instance
+from nirverify.smt.context import Context
+from nirverify.smt.query import Answer
+
+WITH_SPECIALS = Encoding(over_reals=True, specials=True)
+_LOOSE = re.compile(
+    r"f(div|rcp|rsq|sqrt|exp2|log2|pow|tanh|lrp|mod|rem|fmaz?|fma_weak)|f(sin|cos|dot|dph|sum)\w*"
+    r"|unpack_[su]norm_\dx\d+|pack_[su]norm_\dx(?P<code_bits>\d+)"
+)
+
+
+class Lowered(NamedTuple):
+    answer: Answer  # unsat: it passes; sat: it fails on this input
+    reason: Reason | None = None
+    largest_error: float = 0
+
+
+def is_loose(opcode: str) -> bool:
+    """Whether Vulkan asks for less than the correctly rounded result."""
+    return _LOOSE.fullmatch(opcode) is not None
+
+
+def prove_lowering(instance: Instance, context: Context) -> Lowered:
+    identity, rounded = over_reals(instance, context), rounded_claim(instance)
+    if identity.status == "sat":
+        return Lowered(identity, Reason.LOWERING_IS_FALSE)
+    specials = prove_identity(encode(instance, WITH_SPECIALS), rounded, context, specials=True)
+    if specials.status == "sat":
+        return Lowered(specials, Reason.LOWERING_LOSES_SPECIALS)
+    if identity.status != "unsat" or not has_a_domain(encode(instance, OVER_REALS), context):
+        return Lowered(Answer("unknown", "reals"), Reason.LOWERING_UNPROVED)
+    name = _LOOSE.fullmatch(instance.rule.search.opcode)
+    assert name is not None
+    errors = search_errors(rounded, int(name["code_bits"] or 0))
+    if errors.miss is not None:
+        return Lowered(Answer("sat", "testing", errors.miss), Reason.LOWERING_MISSES_BOUND)
+    return Lowered(specials, None if specials.status == "unsat" else Reason.SPECIALS_UNDECIDED, errors.largest)

@@ -1,0 +1,154 @@
+"""The marks that a replacement needs: `preserve_*` against missing float controls, `!` against later rewrites."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import NamedTuple
+
+from nirverify.checker.cases import Case, Witness
+from nirverify.checker.results import Verdict
+from nirverify.prover.counterexample import Counterexample
+from nirverify.prover.exact import ExactProof
+from nirverify.rules.encoder import Encoding, encode
+from nirverify.rules.instances import Instance
+from nirverify.rules.lowerings import is_lowering
+from nirverify.rules.marks import FINE_MARKS, PRESERVE_MARKS, Path, can_be_exact, expressions, opcode_of, unpreserved
+from nirverify.rules.text import with_replacement_marks
+from nirverify.rules.tree import Rule
+from nirverify.semantics.dialect import Feature
+from nirverify.semantics.refinement import Refinement, values_of
+from nirverify.smt.context import Context
+from nirverify.smt.query import Answer
+from nirverify.terms import BOOL, Term, core, fp, logic
+
+ReplacementMarks = tuple[tuple[Path, str], ...]
+_HOLDS = Answer("unsat", "normal form")
+_WITHOUT = {
+    "preserve_sz": "no matched instruction preserves signed zeros here, so neither does the replacement",
+    "preserve_nan_inf": "no matched instruction preserves this NaN or infinity, so neither does the replacement",
+}
+
+
+class Trial(NamedTuple):
+    answer: Answer  # sat: the replacement lacks a mark
+    witness: Witness | None = None
+
+
+@dataclass(frozen=True)
+class _Fragile(Witness):
+    partly: Refinement | None = None
+
+    def shown(self) -> Counterexample:
+        from nirverify.prover.reals.fragility import without_roundings
+
+        assert self.partly is not None
+        return without_roundings(self.partly, self.claim, self.model)
+
+
+def _unmarked(instance: Instance, mark: str) -> list[Path]:
+    """The nodes of the replacement on which the mark would do something."""
+    rule, sizes, _ = instance
+    if mark != "!":
+        found = expressions(rule.replace) if rule.dialect.has(Feature.PRESERVE_MARKS) else ()
+        return [path for path, node in found if unpreserved(rule, sizes, node) & PRESERVE_MARKS[mark]]
+    floats = {
+        node: path
+        for path, node in expressions(rule.replace)
+        if "!" not in node.marks
+        and can_be_exact(rule, sizes, node)
+        and opcode_of(rule, sizes, node).output.base == "float"
+    }
+    if not floats or not rule.dialect.has(Feature.EXACT_REPLACEMENTS):
+        return []
+    target = encode(instance, Encoding(over_reals=True)).target
+    return [floats[value.origin] for value in values_of(target) if value.rounds and value.origin in floats]
+
+
+def _overflows(claim: Refinement) -> Term:
+    """Whether an instruction of the target makes an infinity of finite numbers."""
+    found = logic.FALSE
+    for value in values_of(claim.target):
+        if value.type == "float":
+            operands = [x for source in value.sources if source.read_as == "float" for x in source.lanes]
+            finite = logic.all_of(fp.is_finite(fp.from_bits(x)) for x in operands)
+            found |= finite & logic.any_of(fp.is_inf(fp.from_bits(x)) for x in value.lanes)
+    return core.substitute(found, claim.target_choices)
+
+
+def _without_controls(mark: str, case: Case, rule: Rule, context: Context, only_test: bool) -> Trial:
+    """The claim again, for where no matched instruction has some control. With all of them it was proved before."""
+    instance = case.instance._replace(rule=rule)
+    if case.proved is None:
+        return _without_nans_over_reals(case, instance, context) if mark == "preserve_nan_inf" else Trial(_HOLDS)
+    missing = (
+        {"nsz": logic.TRUE} if mark == "preserve_sz" else {x: core.var(f"{x} everywhere", BOOL) for x in FINE_MARKS}
+    )
+    claim = encode(instance, replace(case.proved, missing=missing))
+    wanted = logic.TRUE if mark == "preserve_sz" else logic.any_of(x.undefined for x in values_of(claim.target))
+    if mark != "preserve_sz" and is_lowering(rule):
+        wanted &= ~_overflows(claim)
+    answer = ExactProof(claim, wanted).decide(context, only_test)
+    return Trial(answer, Witness(claim, answer.model, _WITHOUT[mark]))
+
+
+def _without_nans_over_reals(case: Case, instance: Instance, context: Context) -> Trial:
+    """An inexact replacement may lose a zero's sign and may overflow, but not rely on a NaN that it makes itself."""
+    from nirverify.checker.inexact import marked_claim, rounded_claim
+    from nirverify.prover.reals.identity import prove_identity
+
+    specials = case.verdict is Verdict.LOWERING
+    how = Encoding(over_reals=True, specials=specials, missing={"nnan": logic.TRUE})
+    claim, rounded = encode(instance, how), rounded_claim(instance, how)
+    answer = prove_identity(claim if specials else marked_claim(instance, claim), rounded, context, specials)
+    return Trial(answer, Witness(rounded, answer.model, _WITHOUT["preserve_nan_inf"]))
+
+
+def _without_roundings(case: Case, rule: Rule, context: Context) -> Trial:
+    if case.proved is None:  # it is an identity of real arithmetic
+        return Trial(_HOLDS)
+    from nirverify.checker.inexact import OVER_REALS, rounded_claim
+    from nirverify.prover.reals.fragility import relies_on_rounding
+
+    instance, exact = case.instance._replace(rule=rule), [x for _, x in expressions(rule.replace) if "!" in x.marks]
+    unrounded, rounded = encode(instance, OVER_REALS), rounded_claim(instance)
+    partly = encode(instance, replace(OVER_REALS, rounded=exact)) if exact else unrounded
+    answer = relies_on_rounding(unrounded, partly, rounded, context)
+    return Trial(answer, _Fragile(rounded, answer.model, partly=partly))
+
+
+def try_without(mark: str, case: Case, rule: Rule, context: Context, only_test: bool = False) -> Trial:
+    """Whether a case that passed fails for want of this mark. `rule` is its own, or that with more such marks."""
+    if not _unmarked(case.instance._replace(rule=rule), mark):
+        return Trial(_HOLDS)
+    if mark == "!":
+        return _without_roundings(case, rule, context)
+    return _without_controls(mark, case, rule, context, only_test)
+
+
+def _fewest(paths: list[Path], suffices: Callable[[Sequence[Path]], bool]) -> list[Path]:
+    for one in combinations(paths, 1):
+        if suffices(one):
+            return list(one)
+    for path in paths[::-1]:
+        fewer = [other for other in paths if other != path]
+        paths = fewer if suffices(fewer) else paths
+    return paths
+
+
+def fewest_marks(mark: str, failing: Sequence[Case], rule: Rule, context: Context) -> ReplacementMarks:
+    """On all the nodes that can take it, the mark gives back the claim that was proved."""
+    everywhere = list(dict.fromkeys(x for case in failing for x in _unmarked(case.instance._replace(rule=rule), mark)))
+
+    def statuses(paths: Sequence[Path], only_test: bool, context: Context) -> set[str]:
+        marked = with_replacement_marks(rule, [(path, mark) for path in paths])
+        return {
+            try_without(mark, case, marked, context.about(case.instance.sizes, mark), only_test).answer.status
+            for case in (failing[:1] if only_test else failing)
+        }
+
+    paths = _fewest(everywhere, lambda paths: "sat" not in statuses(paths, True, context.unlogged()))
+    if not statuses(paths, False, context) <= ({"unsat", "unknown"} if mark == "!" else {"unsat"}):
+        paths = everywhere
+    return tuple((path, mark) for path in paths)

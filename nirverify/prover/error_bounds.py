@@ -1,0 +1,154 @@
+"""Searches for an input on which a target misses the precision that Vulkan asks of the source.
+
+The bounds are those of the specification's "Precision and Operation of SPIR-V Instructions". A compound operation
+inherits its bound from its steps. A double need be no more precise than a single.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from nirverify.semantics.refinement import Refinement
+from nirverify.smt.query import Model
+from nirverify.smt.sampling import LANES, plainest, sample
+from nirverify.terms import Sort, Term, bv, core, fp, logic
+from nirverify.terms import softfloat as soft
+from nirverify.terms.vector import evaluate_lanes
+from nirverify.terms.vector_floats import Lanes
+
+_SAMPLES = 8 * LANES
+_HALF_TURN = {"": math.pi, "_turns": 0.5, "_half_turns": 1.0, "_quarter_turns": 2.0}
+_TO_WHOLE: dict[str, Callable[[Lanes], Lanes]] = {"rne": np.rint, "rtz": np.trunc, "rtn": np.floor, "rtp": np.ceil}
+
+
+class _Ball(NamedTuple):
+    value: Lanes  # without any rounding
+    radius: Lanes  # of the results that are allowed; infinite or NaN outside Vulkan's range
+    size: Lanes  # for a sum, that of its terms' magnitudes, since it may be taken in any order
+
+
+class ErrorSearch(NamedTuple):
+    miss: Model | None  # an input on which the bound is missed
+    largest: float  # the largest error found in range, in units in the last place of the result
+
+
+def _least_normal(sort: Sort) -> float:
+    return soft.decode(sort, 1 << sort.fraction)
+
+
+def _ulp(x: Lanes, sort: Sort, fraction: int) -> Lanes:
+    return np.asarray(np.exp2(np.floor(np.log2(np.maximum(np.abs(x), _least_normal(sort)))) - fraction))
+
+
+def _rounded(sort: Sort, value: Lanes, radius: Lanes, ulps: Lanes | float = 1, size: Lanes | None = None) -> _Ball:
+    size = np.abs(value) if size is None else size
+    radius = radius + ulps * _ulp(size + radius, sort, min(sort.fraction, 23))
+    radius += np.where(np.abs(value) - radius < _least_normal(sort), _least_normal(sort), 0)  # it may be flushed
+    largest = soft.decode(sort, soft.infinity(sort) - 1)
+    return _Ball(value, np.where(size + radius <= largest, radius, np.inf), size)
+
+
+def _spread(function: Callable[[Lanes], Lanes], x: _Ball) -> tuple[Lanes, Lanes]:
+    """A monotonic function's value, and how far it moves within the ball."""
+    value = function(x.value)
+    return value, np.maximum(*[np.abs(function(x.value + side * x.radius) - value) for side in (1, -1)])
+
+
+def _add(sort: Sort, a: _Ball, b: _Ball) -> _Ball:
+    return _rounded(sort, a.value + b.value, a.radius + b.radius, size=a.size + b.size)
+
+
+def _multiply(sort: Sort, a: _Ball, b: _Ball, *, ulps: float = 1) -> _Ball:
+    radius = np.abs(a.value) * b.radius + np.abs(b.value) * a.radius + a.radius * b.radius
+    return _rounded(sort, a.value * b.value, radius, ulps)
+
+
+def _divide(sort: Sort, a: _Ball, b: _Ball) -> _Ball:
+    inverse, radius = _spread(np.reciprocal, b)
+    in_range = (np.abs(b.value) - b.radius >= _least_normal(sort)) & (np.abs(inverse) >= _least_normal(sort))
+    return _multiply(sort, a, _Ball(inverse, np.where(in_range, radius, np.inf), np.abs(inverse)), ulps=2.5)
+
+
+def _hardware(name: str, sort: Sort, x: _Ball, *others: _Ball) -> _Ball:
+    is_half, one = sort.width == 16, _Ball(*np.array([[1.0], [0.0], [1.0]]))
+    if name in ("div", "rcp"):
+        return _divide(sort, *((x, *others) if others else (one, x)))
+    if name == "rsq":
+        return _rounded(sort, *_spread(lambda y: 1 / np.sqrt(y), x), 2)
+    if name == "sqrt":
+        return _divide(sort, one, _hardware("rsq", sort, x))
+    if name == "exp2":
+        return _rounded(sort, *_spread(np.exp2, x), (1 if is_half else 3) + 2 * np.abs(x.value))
+    if name == "log2":
+        value, radius = _spread(np.log2, x)
+        return _rounded(sort, value, radius + (np.abs(value) <= 1) * 2.0 ** (-7 if is_half else -21), 3)
+    if name == "pow":
+        return _hardware("exp2", sort, _multiply(sort, _hardware("log2", sort, x), *others))
+    absolute = 2.0 ** (-7 if is_half else -11)
+    if name == "tanh":
+        return _rounded(sort, np.tanh(x.value), x.radius + absolute)
+    angle = x.value * (math.pi / _HALF_TURN[name[3:]])
+    return _rounded(sort, getattr(np, name[:3])(angle), np.where(np.abs(angle) <= math.pi, absolute, np.inf))
+
+
+def _allowed(root: Term, computed: dict[Term, Lanes]) -> _Ball:
+    """`computed` has each term's value in IEEE arithmetic."""
+    balls: dict[Term, _Ball] = {}
+    for term in (term for term in core.walk(root) if term.sort.kind == "fp"):
+        args, sort = [balls[arg] for arg in term.args if arg.sort.kind == "fp"], term.sort
+        if not args:
+            x = computed[term]
+            ball = _Ball(
+                x, np.where(np.isfinite(x) & ((x == 0) | (np.abs(x) >= _least_normal(sort))), 0, np.inf), abs(x)
+            )
+        elif term.op == "ite":
+            ball = _Ball(*[np.where(computed[term.args[0]], x, y) for x, y in zip(*args, strict=True)])
+        elif term.op in ("fp.neg", "fp.abs"):
+            ball = args[0]._replace(value=-args[0].value if term.op == "fp.neg" else np.abs(args[0].value))
+        elif term.op == "fp.integral":
+            value, radius = _spread(_TO_WHOLE[term.args[0].value], args[0])
+            ball = _Ball(value, radius, np.abs(value))
+        elif term.op == "fp.fma":
+            ball = _add(sort, _multiply(sort, *args[:2]), args[2])
+        elif term.op == "fp.hardware":
+            ball = _hardware(term.value, sort, *args)
+        elif len(args) == 2:
+            ball = {"fp.add": _add, "fp.mul": _multiply, "fp.div": _divide}[term.op](sort, *args)
+        else:
+            ball = _rounded(sort, args[0].value, args[0].radius)
+        balls[term] = ball
+    return balls[root]
+
+
+def _codes_apart(source: Term, target: Term, code_bits: int) -> Term:
+    """Whether some field of a packed result is off by more than one."""
+    fields = [(low + code_bits - 1, low) for low in range(0, source.width, code_bits)]
+    return logic.any_of(bv.ult(2, bv.extract(source, *field) - bv.extract(target, *field) + 1) for field in fields)
+
+
+def search_errors(claim: Refinement, code_bits: int = 0) -> ErrorSearch:
+    """The claim is in one float mode. `code_bits` is the width of a field, if the result is packed integers."""
+    source, target = (
+        [core.substitute(x, choices) for x in side.lanes]
+        for side, choices in ((claim.source, claim.source_choices), (claim.target, claim.target_choices))
+    )
+    inputs, cost = sample(claim.premise & logic.all_of(map(logic.ne, source, target)), _SAMPLES)
+    if code_bits:
+        read = [x for x in core.walk(*source) if x.op == "fp.from_bits"]
+        apart = claim.premise & logic.all_of(map(fp.is_finite, read)) & _codes_apart(source[0], target[0], code_bits)
+        return ErrorSearch(plainest(inputs, cost, evaluate_lanes([apart], inputs, _SAMPLES)[apart]), 0)
+    pairs = [(fp.from_bits(x), fp.from_bits(y)) for x, y in zip(source, target, strict=True)]
+    computed = evaluate_lanes([claim.premise, *[x for pair in pairs for x in pair]], inputs, _SAMPLES)
+    misses, largest = np.zeros(_SAMPLES, bool), 0.0
+    with np.errstate(all="ignore"):
+        for wanted, given in pairs:
+            ball = _allowed(wanted, computed)
+            counts, error = computed[claim.premise] & np.isfinite(ball.radius), np.abs(computed[given] - ball.value)
+            misses |= counts & ~(error <= ball.radius)
+            ulps = error / _ulp(ball.size, wanted.sort, wanted.sort.fraction)
+            largest = max(largest, float(ulps[counts & np.isfinite(ulps)].max(initial=0)))
+    return ErrorSearch(plainest(inputs, cost, misses), largest)
