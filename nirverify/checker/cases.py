@@ -136,7 +136,7 @@ def examine(instance: Instance, context: Context, explain: bool = True) -> Case:
         if explain:
             _explain(case, case.witness, granted, freed, context.unlogged().within(_SECONDS_FOR_A_PLAINER_WITNESS))
     if freed:
-        _examine_inexact(case, context)
+        _examine_inexact(case, how, context)
     elif claim.computes_floats and is_lowering(rule):
         _examine_lowering(case, context)
     elif claim.computes_floats:
@@ -184,10 +184,10 @@ def explain_wrong(case: Case, context: Context) -> None:
         _fails_over_reals(case, answer, Reason.FALSE_OVER_REALS)
 
 
-def _examine_inexact(case: Case, context: Context) -> None:
+def _examine_inexact(case: Case, how: Encoding, context: Context) -> None:
     from nirverify.checker.inexact import prove_inexact, rounded_claim
 
-    found = prove_inexact(case.instance, context)
+    found = prove_inexact(case.instance, how, context)
     answer = case.record(found.answer)
     if found.holds:
         case.conclude(Verdict.INEXACT).proved = found.context

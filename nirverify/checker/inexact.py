@@ -88,7 +88,8 @@ def _found(position: int, lane: int | None, negated: bool, width: int, target: S
     if not negated and value.lanes[0].width == width:
         return value
     numbers = [fp.convert(fp.RNE, fp.from_bits(x), FLOATS[width]) for x in value.lanes]
-    return replace(value, lanes=tuple(fp.to_bits(-x if negated else x) for x in numbers))
+    lanes = tuple(fp.to_bits(-x if negated else x) for x in numbers)
+    return replace(value, lanes=lanes, sources=(value,), rounds=width < value.lanes[0].width)
 
 
 def _stand_ins(
@@ -115,7 +116,7 @@ def _stand_ins(
 
 
 def _in_context(
-    instance: Instance, claim: Refinement, roots: Mapping[Expression, str], context: Context
+    instance: Instance, claim: Refinement, roots: Mapping[Expression, str], exact: Encoding, context: Context
 ) -> Encoding | None:
     """The bit-for-bit claim that holds once some of the marked parts have been replaced."""
     options = [
@@ -123,7 +124,7 @@ def _in_context(
         for root, mark in roots.items()
     ]
     for chosen in itertools.islice(itertools.product(*options), _MOST_COMBINATIONS):
-        how = Encoding(stand_ins={root: x for root, x in zip(roots, chosen, strict=True) if x})
+        how = replace(exact, stand_ins={root: x for root, x in zip(roots, chosen, strict=True) if x})
         if how.stand_ins and prove(encode(instance, how), context.unlogged()).status == "unsat":
             prove(encode(instance, how), context)  # again, for the record
             return how
@@ -152,7 +153,7 @@ def over_reals(instance: Instance, context: Context) -> Answer:
     return prove_identity(encode(instance, OVER_REALS), rounded_claim(instance), context)
 
 
-def _prove_inexact(instance: Instance, context: Context) -> Inexact:
+def _prove_inexact(instance: Instance, exact: Encoding, context: Context) -> Inexact:
     roots, claim = inexact_roots(instance.rule, instance.sizes), encode(instance, OVER_REALS)
     whole = None
     if mark := roots.get(instance.rule.search):
@@ -162,7 +163,7 @@ def _prove_inexact(instance: Instance, context: Context) -> Inexact:
         if whole.holds:
             return whole
     for parts in [roots, *[other for other in _smaller_parts(instance, roots) if other != roots]]:
-        if parts and instance.rule.search not in parts and (how := _in_context(instance, claim, parts, context)):
+        if parts and instance.rule.search not in parts and (how := _in_context(instance, claim, parts, exact, context)):
             return Inexact(Answer("unsat", "reals"), context=how)
     if whole and whole.answer.status != "sat":
         return whole
@@ -173,22 +174,23 @@ def _prove_inexact(instance: Instance, context: Context) -> Inexact:
     return Inexact(whole.answer, Reason.NOT_FINITE) if whole else Inexact(answer, Reason.BEYOND_SCOPE)
 
 
-def _holds_unflushed(instance: Instance, context: Context) -> Encoding | None:
+def _holds_unflushed(instance: Instance, exact: Encoding, context: Context) -> Encoding | None:
     """Through 2025, `~` on the root also keeps a rule out of shaders that flush denormals of the result's size."""
     rule, size = instance.rule, instance.sizes[instance.rule.search.size_class]
     tests_mode = rule.dialect.has(Feature.FLOAT_MODES) and not rule.dialect.has(Feature.FP_MATH_CTRL)
     if not tests_mode or size not in FLUSHES or "~" not in rule.search.marks:
         return None
-    how = Encoding(unflushed=size)
+    how = replace(exact, unflushed=size)
     claim = encode(instance, how)
     return how if satisfy(claim.premise, context).status == "sat" and prove(claim, context).status == "unsat" else None
 
 
-def prove_inexact(instance: Instance, context: Context) -> Inexact:
+def prove_inexact(instance: Instance, exact: Encoding, context: Context) -> Inexact:
+    """`exact` is how to encode what stays exact."""
     try:
-        found = _prove_inexact(instance, context)
+        found = _prove_inexact(instance, exact, context)
     except TooLarge:
         found = Inexact(Answer("unknown", "reals"))
-    if not found.holds and (how := _holds_unflushed(instance, context)):
+    if not found.holds and (how := _holds_unflushed(instance, exact, context)):
         return Inexact(Answer("unsat", "reals"), context=how)
     return found

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from nirverify.checker.cases import leaves_no_input
+from nirverify.checker.cases import effective_grants, leaves_no_input
 from nirverify.checker.results import AddedMarks
 from nirverify.prover.exact import prove
 from nirverify.rules.encoder import Encoding, encode
@@ -29,9 +29,11 @@ def _saves(
         return all(prove(encode(x), context.about(x.sizes, *added.marks), only_test).status in accepted for x in marked)
     from nirverify.checker.inexact import prove_inexact
 
-    return bool(added.paths) and all(
-        inexact_roots(x.rule, x.sizes) and prove_inexact(x, context.about(x.sizes, *added.marks)).holds for x in marked
-    )
+    def holds(instance: Instance) -> bool:
+        exact = Encoding(effective_grants(instance, context))
+        return prove_inexact(instance, exact, context.about(instance.sizes, *added.marks)).holds
+
+    return all(inexact_roots(instance.rule, instance.sizes) and holds(instance) for instance in marked)
 
 
 def _leaves_input(rule: Rule, added: AddedMarks, failing: Sequence[Instance], context: Context) -> bool:

@@ -7,6 +7,7 @@ import math
 import random
 from collections import Counter
 
+from nirverify.smt.methods.abstraction import is_hardware
 from nirverify.semantics.refinement import Refinement, values_of
 from nirverify.smt.context import Context, Goal
 from nirverify.smt.corners import corner_bits
@@ -54,6 +55,23 @@ def _fields(source: Term, target: Term) -> list[tuple[Term, Term]]:
         return [(source, target)]
     (high, low), split = source.args, source.args[1].width
     return _fields(high, bv.extract(target, target.width - 1, split)) + _fields(low, bv.resize(target, split))
+
+
+def _with_known_calls(root: Term, formula: Term, model: Model) -> Term:
+    """A call whose operands hang on choices must still give what the model's hardware gives for those operands."""
+    if not any(map(is_hardware, core.walk(root))):
+        return root
+    calls = list(filter(is_hardware, core.walk(formula)))
+    values, done = evaluate_all(calls, model), dict[Term, Term]()
+    for term in core.walk(root):
+        args = [done[arg] for arg in term.args]
+        done[term] = core.rebuild(term, args)
+        for call in (x for x in calls if is_hardware(term) and (x.value, x.sort) == (term.value, term.sort)):
+            same = logic.all_of(
+                logic.eq(x, core.const(y.sort, values[y])) for x, y in zip(args, call.args, strict=True)
+            )
+            done[term] = logic.ite(same, core.const(call.sort, values[call]), done[term])
+    return done[root]
 
 
 class ExactProof:
@@ -168,6 +186,7 @@ class ExactProof:
             elif term.op in ("var", "fp.hardware") and term not in open_terms:
                 fixed.setdefault(term, values[term])
         agrees = core.substitute(self._agrees, {term: core.const(term.sort, value) for term, value in fixed.items()})
+        agrees = _with_known_calls(agrees, self.formula, model)
         choices = core.variables(agrees)
         if agrees is logic.FALSE:
             return "unsat", {}

@@ -137,4 +137,5 @@ class RealMachine(OpenMachine):
         """Only a float can be outside a domain: `~` changes nothing about integers."""
         if self._is_source and any(term.sort.kind == "fp" for term in core.walk(condition)):
             return logic.ite(condition, core.var(OUTSIDE_DOMAIN, folded.sort), folded)
-        return logic.ite(condition, self._fresh.get(f"{label} undefined", folded.sort, operands), folded)
+        anything = OpenMachine.choose(self, f"{label} undefined", folded.sort, operands)
+        return logic.ite(condition, anything, folded)

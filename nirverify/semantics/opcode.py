@@ -27,6 +27,7 @@ class Call:
         self.size = size
         self.operands = operands
         self.undefined = self.poison = logic.FALSE
+        self.steps: list[Term] = []  # the result of each arithmetic operation
 
     def undefined_if(self, condition: Term) -> None:
         """The result may be anything where this holds. The definition still returns what the folder gives."""
@@ -47,20 +48,24 @@ class Call:
     def flush(self, x: Term) -> Term:
         return fp.flush(self.machine.flushes(x.width), x)
 
+    def _step(self, x: Term) -> Term:
+        self.steps.append(x)
+        return self.flush(x)
+
     def add(self, a: Term, b: Term) -> Term:
-        return self.flush(fp.add(self.rounding(a.width), a, b))
+        return self._step(fp.add(self.rounding(a.width), a, b))
 
     def sub(self, a: Term, b: Term) -> Term:
         return self.add(a, -b)
 
     def mul(self, a: Term, b: Term) -> Term:
-        return self.flush(fp.mul(self.rounding(a.width), a, b))
+        return self._step(fp.mul(self.rounding(a.width), a, b))
 
     def fma(self, a: Term, b: Term, c: Term) -> Term:
-        return self.flush(fp.fma(self.rounding(a.width), a, b, c))
+        return self._step(fp.fma(self.rounding(a.width), a, b, c))
 
     def hardware(self, name: str, *operands: Term) -> Term:
-        return self.flush(fp.hardware(name, self.rounding(operands[0].width), *operands))
+        return self._step(fp.hardware(name, self.rounding(operands[0].width), *operands))
 
     def quantize(self, mode: Term, x: Term, size: int) -> Term:
         """A narrowing that is the opcode's very purpose, so that it stays over the reals."""
@@ -173,6 +178,9 @@ def _apply_once(
         values = [read(kind, x, f"source {index}.{lane}") for lane, x in enumerate(source)]
         arguments.append(values if kind.components > 1 else values[0])
     result = opcode.meaning(call, *arguments)
+    if "ninf" in freedoms and len(call.steps) > 1 and not machine.over_reals:
+        # A backend may spell a compound opcode out, with the same controls on each step.
+        call.undefined_if(freedoms["ninf"] & logic.any_of(map(fp.is_inf, call.steps)))
     encoded = [write(x, lane) for lane, x in enumerate(result if opcode.output.components > 1 else [result])]
     anything = call.undefined & ~call.poison if machine.tracks_poison else call.undefined
     if anything is not logic.FALSE:

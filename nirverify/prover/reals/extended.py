@@ -86,7 +86,9 @@ def log2(a: Number) -> Number:
 
 
 def outside_power(a: Number, b: Number) -> Term:
-    return ~a.finite | ~b.finite | a.below_zero | (a.zero & ~real.is_negative(-b.value))
+    """Where the shading languages leave pow undefined, or where C has 1 and the exponential of the logarithm NaN."""
+    is_one = (b.zero & ~a.finite) | (equal(a, of(ONE)) & ~b.finite)
+    return a.below_zero | (a.zero & ~negate(b).below_zero) | is_one
 
 
 def power(a: Number, b: Number) -> Number:

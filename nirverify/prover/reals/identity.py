@@ -50,10 +50,13 @@ def _decide(unrounded: Refinement, rounded: Refinement, specials: bool, context:
     ]
 
     finite = () if specials else finite_inputs(unrounded)
+    # The target's choices are other variables than in IEEE arithmetic. Try zero, and then true or 2.0.
+    others = {x: 1 << max(0, x.width - 2) for x in unrounded.target_choices}
+    guesses: list[Model] = [{}, others] if others else [{}]
 
     def refutes(model: Model) -> bool:
         return (
-            surely_holds(failure, model)
+            any(surely_holds(failure, model | undefined) for undefined in guesses)
             and evaluate(ieee.formula, model)
             and ieee.defeats_source(model, context.unlogged())
         )
