@@ -8,20 +8,19 @@ from itertools import combinations
 from typing import NamedTuple
 
 from nirverify.checker.cases import Case, Witness
+from nirverify.checker.controls import without_signed_zeros, without_specials
 from nirverify.checker.results import Verdict
 from nirverify.prover.counterexample import Counterexample
-from nirverify.prover.exact import ExactProof
 from nirverify.rules.encoder import Encoding, encode
 from nirverify.rules.instances import Instance
-from nirverify.rules.lowerings import is_lowering
-from nirverify.rules.marks import FINE_MARKS, PRESERVE_MARKS, Path, can_be_exact, expressions, opcode_of, unpreserved
+from nirverify.rules.marks import PRESERVE_MARKS, Path, can_be_exact, expressions, opcode_of, unpreserved
 from nirverify.rules.text import with_replacement_marks
 from nirverify.rules.tree import Rule
 from nirverify.semantics.dialect import Feature
 from nirverify.semantics.refinement import Refinement, values_of
 from nirverify.smt.context import Context
 from nirverify.smt.query import Answer
-from nirverify.terms import BOOL, Term, core, fp, logic
+from nirverify.terms import logic
 
 ReplacementMarks = tuple[tuple[Path, str], ...]
 _HOLDS = Answer("unsat", "normal form")
@@ -66,31 +65,14 @@ def _unmarked(instance: Instance, mark: str) -> list[Path]:
     return [floats[value.origin] for value in values_of(target) if value.rounds and value.origin in floats]
 
 
-def _overflows(claim: Refinement) -> Term:
-    """Whether an instruction of the target makes an infinity of finite numbers."""
-    found = logic.FALSE
-    for value in values_of(claim.target):
-        if value.type == "float":
-            operands = [x for source in value.sources if source.read_as == "float" for x in source.lanes]
-            finite = logic.all_of(fp.is_finite(fp.from_bits(x)) for x in operands)
-            found |= finite & logic.any_of(fp.is_inf(fp.from_bits(x)) for x in value.lanes)
-    return core.substitute(found, claim.target_choices)
-
-
 def _without_controls(mark: str, case: Case, rule: Rule, context: Context, only_test: bool) -> Trial:
     """The claim again, for where no matched instruction has some control. With all of them it was proved before."""
     instance = case.instance._replace(rule=rule)
     if case.proved is None:
         return _without_nans_over_reals(case, instance, context) if mark == "preserve_nan_inf" else Trial(_HOLDS)
-    missing = (
-        {"nsz": logic.TRUE} if mark == "preserve_sz" else {x: core.var(f"{x} everywhere", BOOL) for x in FINE_MARKS}
-    )
-    claim = encode(instance, replace(case.proved, missing=missing))
-    wanted = logic.TRUE if mark == "preserve_sz" else logic.any_of(x.undefined for x in values_of(claim.target))
-    if mark != "preserve_sz" and is_lowering(rule):
-        wanted &= ~_overflows(claim)
-    answer = ExactProof(claim, wanted).decide(context, only_test)
-    return Trial(answer, Witness(claim, answer.model, _WITHOUT[mark]))
+    attempt = without_signed_zeros if mark == "preserve_sz" else without_specials
+    answer, claim = attempt(instance, case.proved, context, only_test)
+    return Trial(answer, Witness(claim, answer.model, _WITHOUT[mark]) if claim else None)
 
 
 def _without_nans_over_reals(case: Case, instance: Instance, context: Context) -> Trial:

@@ -29,6 +29,7 @@ class _Ball(NamedTuple):
     value: Lanes  # without any rounding
     radius: Lanes  # of the results that are allowed; infinite or NaN outside Vulkan's range
     size: Lanes  # for a sum, that of its terms' magnitudes, since it may be taken in any order
+    terms: Lanes = np.ones(1)  # of that sum
 
 
 class ErrorSearch(NamedTuple):
@@ -59,7 +60,8 @@ def _spread(function: Callable[[Lanes], Lanes], x: _Ball) -> tuple[Lanes, Lanes]
 
 
 def _add(sort: Sort, a: _Ball, b: _Ball) -> _Ball:
-    return _rounded(sort, a.value + b.value, a.radius + b.radius, size=a.size + b.size)
+    terms = a.terms + b.terms
+    return _rounded(sort, a.value + b.value, a.radius + b.radius, terms - 1, a.size + b.size)._replace(terms=terms)
 
 
 def _multiply(sort: Sort, a: _Ball, b: _Ball, *, ulps: float = 1) -> _Ball:

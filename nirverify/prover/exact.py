@@ -7,11 +7,11 @@ import math
 import random
 from collections import Counter
 
-from nirverify.smt.methods.abstraction import is_hardware
 from nirverify.semantics.refinement import Refinement, values_of
 from nirverify.smt.context import Context, Goal
 from nirverify.smt.corners import corner_bits
 from nirverify.smt.ladder import satisfy, test
+from nirverify.smt.methods.abstraction import is_hardware
 from nirverify.smt.query import Answer, Model
 from nirverify.terms import BOOL, Term, bv, core, fp, logic
 from nirverify.terms.evaluate import evaluate_all
@@ -85,7 +85,11 @@ class ExactProof:
         self.claim = claim
         self._given = set(core.variables(claim.premise))
         choices = set(claim.source_choices) - self._given
-        lanes = [[pair] for pair in zip(claim.source.lanes, claim.target.lanes, strict=True)]
+        distinct = {
+            (*pair, claim.source.poison_in(lane), claim.target.poison_in(lane)): lane
+            for lane, pair in enumerate(zip(claim.source.lanes, claim.target.lanes, strict=True))
+        }
+        lanes = [[(source, target)] for source, target, _, _ in distinct]
         if claim.observed(claim.target.lanes[0]) is claim.target.lanes[0]:
             lanes = [_fields(*pair) for (pair,) in lanes]
         free = choices.difference(core.variables(*claim.source.poison))
@@ -93,7 +97,7 @@ class ExactProof:
         # Over placeholders for the target's results, because the two sides share the variables of their choices.
         self._results: dict[Term, Term] = {}
         self._agrees = logic.TRUE
-        for lane, fields in enumerate(lanes):
+        for lane, fields in zip(distinct.values(), lanes, strict=True):
             same = logic.all_of(self._can_give(source, self._placeholder(target)) for source, target in fields)
             if claim.target.poison:
                 same &= ~self._placeholder(claim.target.poison[lane])
@@ -230,6 +234,11 @@ class ExactProof:
         computed += [x for lanes in self.claim.inputs.values() for x in lanes]
         options = [x for x in (self._mirror[choice], *computed, *self.claim.target_choices) if x.sort == choice.sort]
         options += [x ^ 1 << x.width - 1 for x in options] + [-x for x in options]
+        if any(term.op == "bv.add" and choice in core.variables(term) for term in core.walk(self._agrees)):
+            # What an addend must be for the sum to come out as the target's.
+            others = [x for value in values_of(self.claim.source) for x in value.lanes if x.sort == choice.sort]
+            wanted = [x for x in self.claim.target.lanes if x.sort == choice.sort]
+            options += [x - core.substitute(other, self._mirror) for x in wanted for other in others]
         options += [bv.resize(x, choice.width) for x in computed if x.width > 1]
         if choice.width in core.FLOATS:
             sort = core.FLOATS[choice.width]

@@ -73,7 +73,7 @@ class Machine:
         return logic.ite(toward_zero, fp.RTZ, fp.RNE)
 
     def narrowing(self, size: int) -> Term:
-        """How a conversion from a wider float rounds."""
+        """How a conversion from a wider type rounds."""
         return self.rounding(size)
 
     def choose(self, label: str, sort: Sort, operands: tuple[Term, ...]) -> Term:

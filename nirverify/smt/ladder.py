@@ -19,7 +19,7 @@ from nirverify.smt.methods.rings import rings
 from nirverify.smt.methods.sweeping import sweeping
 from nirverify.smt.query import Answer, Method
 from nirverify.smt.solvers import ask_solver, ask_z3
-from nirverify.terms import Term, core
+from nirverify.terms import Term, core, hardware
 from nirverify.terms.evaluate import evaluate
 
 
@@ -146,6 +146,8 @@ def _satisfy(formula: Term, context: Context) -> Answer:
     if any(map(is_hardware, terms)) and (model := find_model_on_other_hardware(formula)):
         return _replayed(formula, Answer("sat", "testing", model))
     answer = _replayed(formula, _climb(LADDER, formula, context.seconds, partial(guarded, context)))
-    return (
-        _replayed(formula, answer._replace(model=plainer(formula, answer.model))) if answer.status == "sat" else answer
-    )
+    if answer.status != "sat":
+        return answer
+    # Plainer operands must still suit the results that the model gives to hardware functions.
+    facts = hardware.all_facts([term for term in answer.model if is_hardware(term)])
+    return _replayed(formula, answer._replace(model=plainer(formula & facts, answer.model)))

@@ -98,7 +98,8 @@ def power(a: Number, b: Number) -> Number:
 def _sinusoid(scale: Term, phase: Term = ZERO) -> Callable[[Number], Number]:
     def wave(a: Number) -> Number:
         value = real.sin(a.value * scale + phase)
-        return Number(value, ite(a.zero, a.negative & real.is_zero(value), real.is_negative(value)), nan=~a.finite)
+        keeps_sign = a.zero & logic.truth(phase is ZERO)
+        return Number(value, ite(keeps_sign, a.negative, real.is_negative(value)), nan=~a.finite)
 
     return wave
 

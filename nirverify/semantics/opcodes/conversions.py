@@ -54,7 +54,8 @@ def round_to_integer(call: Call, x: Term, signed: bool) -> Term:
 
 
 def from_integer(call: Call, x: Term, width: int, signed: bool) -> Term:
-    return fp.from_integer(call.rounding(width), x, FLOATS[width], signed)
+    rounding = call.machine.narrowing(width) if width < x.width else call.rounding(width)
+    return fp.from_integer(rounding, x, FLOATS[width], signed)
 
 
 def to_half(toward: Term, call: Call, x: Term) -> Term:
