@@ -79,6 +79,8 @@ def _no_wrap(signed: bool) -> Callable[[str, Sequence[Term]], Term]:
         if opcode == "ishl":
             count = bv.resize(sources[1] & a.width - 1, a.width)
             return logic.eq((bv.ashr if signed else bv.lshr)(a << count, count), a)
+        if opcode == "imul" and signed:
+            return ~bv.signed_product_overflows(*sources)
         operations: dict[str, tuple[Callable[..., Term], int]] = {
             "iadd": (Term.__add__, 1),
             "isub": (Term.__sub__, 1),

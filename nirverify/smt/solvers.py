@@ -47,6 +47,15 @@ def ask_bitwuzla(formula: Term, seconds: float) -> Answer:
     return Answer("sat", "bitwuzla", {v: x if v.sort == BOOL else int(x, 2) for v, x in values.items()})
 
 
+def _rational(value: Any) -> Any:
+    """An irrational root is approximated, also where z3 leaves an expression over it, such as its whole part."""
+    import z3
+
+    if z3.is_algebraic_value(value):
+        return value.approx(30)
+    return z3.simplify(value.decl()(*map(_rational, value.children()))) if value.children() else value
+
+
 def _z3_value(model: Any, variable: Term, name: str) -> Any:
     import z3
 
@@ -55,9 +64,8 @@ def _z3_value(model: Any, variable: Term, name: str) -> Any:
     if variable.sort.kind == "bv":
         return model.eval(z3.BitVec(name, variable.width, model.ctx), True).as_long()
     if variable.sort.kind == "integer":
-        return model.eval(z3.Int(name, model.ctx), True).as_long()
-    value = model.eval(z3.Real(name, model.ctx), True)
-    return Fraction((value.approx(30) if z3.is_algebraic_value(value) else value).as_fraction())
+        return _rational(model.eval(z3.Int(name, model.ctx), True)).as_long()
+    return Fraction(_rational(model.eval(z3.Real(name, model.ctx), True)).as_fraction())
 
 
 def ask_z3(formula: Term, seconds: float) -> Answer:

@@ -40,6 +40,13 @@ def test_each_lemma_survives_testing_at_full_size(op, width):
     assert find_model(~logic.all_of(lemmas(op, sort, sort)), 6 * 2048) is None
 
 
+@pytest.mark.parametrize("width", [4, 7])
+def test_the_lemmas_of_a_divided_product_are_proved(width):
+    quotient = intern("bv.sdiv", bits(width), (application("bv.mul", bits(width), "ab"), bv.var("c", width)))
+    found = list(LEMMAS["bv.sdiv"][0](quotient, *quotient.args))
+    assert found and ask_solver(~logic.all_of(found), 60).status == "unsat"
+
+
 def test_a_false_lemma_would_be_caught():
     r = application("fp.add", Sort("fp", 6, 3), "ab")
     assert ask_solver(~logic.implies(fp.is_zero(r.args[2]), logic.eq(r, r.args[1])), 60).status == "sat"

@@ -25,6 +25,7 @@ from nirverify.terms import softfloat as soft
 from nirverify.terms.core import bits
 from nirverify.terms.encoding import without_floats
 from nirverify.terms.evaluate import evaluate
+from nirverify.terms.plain_reals import less, number, times
 from nirverify.terms.polynomial import TooLarge
 from nirverify.terms.vector import evaluate_lanes
 from tests.support.terms import random_term, simplified
@@ -240,3 +241,10 @@ def test_fixed_point_means_the_same(sort):
             )
             assert evaluate(window.formula, fixed) == outcomes[-1], formula
     assert min(outcomes.count(True), outcomes.count(False)) > 500
+
+
+def test_a_root_that_is_no_fraction_is_approximated():
+    x, whole = core.var("x", core.REAL), core.var("whole", core.REAL)
+    is_root = logic.eq(times(x, x), number(2)) & less(number(0), x)
+    model = ask_z3(is_root & logic.eq(whole, core.intern("real.whole_part", core.REAL, (x,))), 30).model
+    assert (float(model[x]), model[whole]) == (pytest.approx(2**0.5), 1)

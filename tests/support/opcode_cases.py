@@ -170,8 +170,8 @@ class Case(NamedTuple):
     def ours(self, dialect):
         """Our bits, and whether they are undefined, both [lane, component]."""
         outcomes, lanes = self.terms(Machine(dialect, self.mode))
-        values = evaluate_lanes([term for outcome in outcomes for term in outcome], lanes, len(self.sources[0]))
-        return tuple(np.stack([values[term] for term in terms], 1) for terms in zip(*outcomes, strict=True))
+        values = evaluate_lanes([term for outcome in outcomes for term in outcome[:2]], lanes, len(self.sources[0]))
+        return tuple(np.stack([values[term] for term in terms], 1) for terms in list(zip(*outcomes, strict=True))[:2])
 
     def describe(self, lane):
         sources = ", ".join(" ".join(map(hex, source[lane])) for source in self.sources)

@@ -108,6 +108,12 @@ def _remainder(r: Term, a: Term, b: Term) -> Iterator[Term]:
     yield bv.ule(r, a) & (eq(b, 0) | bv.ult(r, b)) & implies(bv.ult(a, b), eq(r, a))
 
 
+def _signed_quotient(r: Term, a: Term, b: Term) -> Iterator[Term]:
+    """Division undoes a product that did not overflow."""
+    for x, y in (a.args, a.args[::-1]) if a.op == "bv.mul" else ():
+        yield implies(eq(y, b) & ~eq(b, 0) & ~bv.signed_product_overflows(x, y), eq(r, x))
+
+
 def _nothing(*terms: Term) -> Iterator[Term]:
     yield TRUE
 
@@ -122,7 +128,8 @@ LEMMAS: dict[str, tuple[Lemmas, Lemmas]] = {
     "fp.hardware": (lambda r, *operands: iter([hardware.facts(r)]), lambda r, s: iter([hardware.relation(r, s)])),
     "bv.mul": (_integer_product, _two_integer_products),
     "bv.urem": (_remainder, _two_divisions),
-    **dict.fromkeys(("bv.udiv", "bv.sdiv", "bv.srem"), (_nothing, _two_divisions)),
+    "bv.sdiv": (_signed_quotient, _two_divisions),
+    **dict.fromkeys(("bv.udiv", "bv.srem"), (_nothing, _two_divisions)),
 }
 """By operator: the facts about one application, given it and its operands, and those about two in the same mode.
 
