@@ -85,6 +85,21 @@ def _types(claim: Refinement) -> dict[object, str]:
     return types
 
 
+def _on_the_models_hardware(terms: list[Term], inputs: Model, model: Model) -> Model:
+    """Each term's value. A call gives what the model says of any call with the same operands."""
+    known = [term for term in model if term.op == "fp.hardware"]
+    calls = [term for term in core.walk(*terms) if term.op == "fp.hardware" and known]
+
+    def key(call: Term, values: Model) -> object:
+        return call.value, call.sort, *[evaluate(arg, values) for arg in call.args]
+
+    results, inputs = {key(call, model): model[call] for call in known}, dict(inputs)
+    for call in calls:
+        if (found := key(call, inputs)) in results:
+            inputs[call] = results[found]
+    return evaluate_all(terms, inputs)
+
+
 def counterexample(
     claim: Refinement, model: Model, remark: str | None = None, target_values: Model | None = None
 ) -> Counterexample:
@@ -102,7 +117,7 @@ def counterexample(
 
     def trace(root: SymbolicValue, inputs: Model) -> Trace:
         terms = [x for value in values_of(root) for x in (*value.lanes, *value.poison, value.undefined)]
-        concrete = evaluate_all(terms, inputs)
+        concrete = _on_the_models_hardware(terms, inputs, model)
 
         @cache
         def visit(value: SymbolicValue) -> Trace:

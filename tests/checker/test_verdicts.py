@@ -4,7 +4,9 @@ from pathlib import Path
 
 import pytest
 
+import nirverify
 from nirverify.checker.judge import judge
+from nirverify.checker.reasons import Reason
 from nirverify.checker.results import Verdict
 from nirverify.rules.parse import parse_text
 from nirverify.semantics.dialect import Dialect
@@ -71,6 +73,41 @@ def test_the_verdict_is_the_worst_of_its_sizes():
 def test_a_dead_rule_names_the_clash():
     reason = judged("(('iand', '#a(is_odd)', ('ior', 'b(is_not_const)', '#a(is_unsigned_multiple_of_2)')), a)").reason
     assert "is_odd" in reason and "is_unsigned_multiple_of_2" in reason and "is_not_const" not in reason
+
+
+@pytest.mark.parametrize(
+    ("text", "assumed"),
+    [
+        ("(('iadd', a, 0), a)", []),
+        ("(('ior', 'a@32', 0), ('pack_32_2x16', ('unpack_32_2x16', a)))", [Reason.SCALAR_CODE]),
+        ("(('flt', 'a(is_not_negative)', 0.0), False)", [Reason.TRUSTED_RANGE]),
+        ("(('flt', ('fexp2', a), 0.0), False)", [Reason.HARDWARE_FACTS]),
+        ("(('fdiv', a, b), ('fmul', a, ('frcp', b)), 'options->lower_fdiv')", [Reason.BOUND_IS_TESTED]),
+    ],
+)
+def test_a_verdict_says_what_it_assumed(text, assumed):
+    judgement = judged(text)
+    assert judgement.verdict.passes and [x.reason for x in judgement.assumed] == assumed
+
+
+@pytest.mark.parametrize(
+    ("folder", "verdict"), [("src/gallium/drivers/x", "lowering"), ("src/compiler/nir", "needs-flag")]
+)
+def test_a_rule_in_a_drivers_pass_is_a_lowering_without_an_option(tmp_path, folder, verdict):
+    (tmp_path / "src/compiler/nir").mkdir(parents=True)
+    (tmp_path / "src/compiler/nir/nir_opcodes.py").touch()
+    (tmp_path / folder).mkdir(parents=True, exist_ok=True)
+    (tmp_path / folder / "rules.py").write_text("rules = [(('fdiv@32', 'a', 'b'), ('fmul', 'a', ('frcp', 'b')))]")
+    (result,) = nirverify.check(tmp_path / folder / "rules.py", dialect="26.1", cache=False)
+    assert result.verdict == verdict
+
+
+def test_a_relied_rounding_is_shown_taken_out():
+    rule = "(('fround_even@16(nsz)', ('fsat', a)), ('fsub', ('fadd', ('fsat', a), 1024.0), 1024.0), %r)"
+    judgement = judged(rule % "nir_is_rounding_mode_rtne(info->float_controls_execution_mode, 16)")
+    example = judgement.counterexample
+    assert judgement.marking.on_replacement == (((0,), "!"),)
+    assert example.replace.value.bits == example.inputs["a"].bits != example.search.value.bits
 
 
 def test_an_approximation_comes_with_its_largest_error():
