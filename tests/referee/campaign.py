@@ -22,11 +22,12 @@ PROVER_SECONDS = 1.0
 
 class Disagreement(NamedTuple):
     origin: str
+    kind: str
     rule: str
     witness: str
 
     def __str__(self):
-        return f"{self.rule}  # {self.origin}\n    " + self.witness.replace("\n", "\n    ")
+        return f"{self.rule}  # {self.origin}: {self.kind}\n    " + self.witness.replace("\n", "\n    ")
 
 
 @dataclass
@@ -73,7 +74,7 @@ def hold_against_prover(mesa, rules, seed=0, report=lambda disagreement: None):
             refuted=int(bool(outcome.witness)),
         )
         if outcome.witness and prover_passes(rule):
-            tally.disagreements.append(Disagreement(origin, rule_text(rule), outcome.witness))
+            tally.disagreements.append(Disagreement(origin, outcome.kind, rule_text(rule), outcome.witness))
             report(tally.disagreements[-1])
         tally.seconds.update(referee=refereed - start, prover=time.process_time() - refereed)
     return tally

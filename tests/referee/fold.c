@@ -17,7 +17,8 @@ enum kind {
    INPUT, CONSTANT, PLAIN, SELECT, OTHER_SELECT, DIVISION, EXTRACT, FIELD, FLOAT_TO_INT, SUM, LDEXP, SIGN, POWER,
    SMALL_FLOAT, RESIZE, INT_TO_FLOAT, FLOAT_MP, INT_MP, NO_WRAP, WHOLE,
 };
-enum { SIGNED_ZERO = 1, INF = 2, NOT_A_NUMBER = 4, BEFORE = 8, UNROUNDED = 16, KEEPS_NAN = 32, FOLDED = 64 };
+enum { SIGNED_ZERO = 1, INF = 2, NOT_A_NUMBER = 4 }; /* the controls that a step lacks */
+enum { BEFORE = 8, UNROUNDED = 16, KEEPS_NAN = 32, FOLDED = 64, MAY_OVERFLOW = 128, FIXED_SIZE = 256 };
 enum { POISON = 1, UNSURE = 2, ANY = 4, ANY_NAN = 8 };
 enum { AS_FLOAT = 1, FLUSHED = 2, EITHER_ZERO = 4 };
 enum { MAX_VALUES = 12, MAX_OPERANDS = 48, MAX_COMBINATIONS = 256, FLUSH_FP16 = 8, RTZ_FP16 = 512 };
@@ -124,6 +125,10 @@ static bool is_unrounded(const struct step *step, const struct operand *operands
    if (operands[0].is_bool || step->kind == WHOLE)
       return true;
    _mm_setcsr(_mm_getcsr() & ~_MM_EXCEPT_MASK);
+   if (step->flags & FIXED_SIZE) {
+      u64 again = call(step, operands, values, (struct variant){ op, 0 }, step->size, &poison) & mask(step->bits);
+      return step->bits > 16 && !(_mm_getcsr() & _MM_EXCEPT_INEXACT) && again == result;
+   }
    u64 exact = call(step, operands, wide, (struct variant){ op, 0 }, 64, &poison);
    return !(_mm_getcsr() & _MM_EXCEPT_INEXACT) && number(exact, 64) == value;
 }
@@ -175,6 +180,8 @@ static void apply(const struct step *step, const struct operand *operands, const
       if (is_nan(in[i], width))
          in[i] |= quiet_nan(width), undefined |= !!(step->flags & NOT_A_NUMBER);
       undefined |= is_inf(in[i], width) && step->flags & INF;
+      if (before && step->kind == FLOAT_MP && is_denormal(in[i], width))
+         out->flags |= UNSURE;
       if (is_tiny(in[i], width) && in_mode(variant.mode, FLUSH_FP16, width) && !(step->flags & UNROUNDED))
          in[i] &= sign(width);
    }
@@ -194,7 +201,10 @@ static void apply(const struct step *step, const struct operand *operands, const
    }
    add(out, result, before);
    if (step->is_float) {
-      undefined |= is_inf(result, bits) && step->flags & INF;
+      if (is_inf(result, bits) && step->flags & INF) {
+         out->flags |= !undefined && step->flags & MAY_OVERFLOW ? UNSURE : 0;
+         undefined = true;
+      }
       undefined |= step->kind == FLOAT_MP && !(step->flags & FOLDED) && isfinite(number(in[0], 32)) &&
                    fabs(number(in[0], 32)) >= 65536;
       if (is_nan(result, bits)) {

@@ -27,7 +27,6 @@ class Opcode(NamedTuple):
     index: int
     output: Type
     inputs: tuple
-    commutative: bool
     controls: int  # valid_fp_math_ctrl
 
 
@@ -52,7 +51,7 @@ class Library:
         self.symbols = mesa.symbols
         controls = mesa.table("nir_op_infos", "<49xB6x")
         self.opcodes = {
-            name: Opcode(x["index"], Type(*x["output"]), tuple(map(Type._make, x["inputs"])), x["commutative"], valid)
+            name: Opcode(x["index"], Type(*x["output"]), tuple(map(Type._make, x["inputs"])), valid)
             for (name, x), (valid,) in zip(mesa.opcodes.items(), controls, strict=True)
         }
         self._names = list(self.opcodes)

@@ -17,7 +17,8 @@ Kind = IntEnum(
     "SMALL_FLOAT RESIZE INT_TO_FLOAT FLOAT_MP INT_MP NO_WRAP WHOLE",
     start=0,
 )
-BEFORE, UNROUNDED, KEEPS_NAN, FOLDED = 8, 16, 32, 64
+BEFORE, UNROUNDED, KEEPS_NAN, FOLDED, MAY_OVERFLOW, FIXED_SIZE = 8, 16, 32, 64, 128, 256
+PRESERVING = 512  # run as if it had every control
 AS_FLOAT, FLUSHED, EITHER_ZERO = 1, 2, 4
 EXCUSED, AGREES, DIFFERS, POISON = range(4)
 
@@ -144,7 +145,8 @@ class Program:
             if value.opcode not in ("iadd", "isub", "imul") or value.bits == 1:
                 raise FolderFault(value.opcode)
             kind = Kind.NO_WRAP
-        if not flags & FOLDED:
+        flags |= FIXED_SIZE * bool(info.output.bits)
+        if not flags & (FOLDED | PRESERVING):
             flags |= info.controls & ~value.controls & PRESERVE
         if flags & UNROUNDED and flags & BEFORE:
             flags |= SIGNED_ZERO

@@ -24,7 +24,7 @@ from tests.referee.shader import (
     Instance,
     NoShader,
 )
-from tests.referee.slack import is_loose_lowering
+from tests.referee.slack import is_lowering
 from tests.referee.tables import Inexpressible, Table
 from tests.referee.trial import Trial
 
@@ -82,7 +82,7 @@ class _Referee:
         ]
         self.literals += [float(x) if "." in x else int(x) for x in re.findall(r"\b\d+\.?\d*\b", rule.when or "")]
         self.neighbours = {}
-        self.lowering = is_loose_lowering(rule)
+        self.lowering = is_lowering(rule)
         self.use = "".join(rule.search.conditions)
         root = library.opcodes.get(rule.search.opcode)
         self.fixed_width = root.output.components if root else 0

@@ -8,7 +8,7 @@ import re
 from typing import NamedTuple
 
 from nirverify.rules.tree import Variable
-from tests.referee.program import BEFORE, FOLDED, KEEPS_NAN, UNROUNDED, float_sizes
+from tests.referee.program import BEFORE, FOLDED, KEEPS_NAN, MAY_OVERFLOW, UNROUNDED, float_sizes
 from tests.referee.shader import EXACT, NO_CONTRACT, values_under
 
 _HARDWARE = re.compile(r"frcp|frsq|fsqrt|fdiv|fexp2|flog2|fpow|fsin.*|fcos.*")
@@ -25,13 +25,13 @@ class Slack(NamedTuple):
     reason: str  # for the witness
 
 
-def is_loose_lowering(rule):
+def is_lowering(rule):
     operands = rule.search.sources
     names = {x.name for x in operands if isinstance(x, Variable) and not x.constant and not x.condition}
     in_driver = rule.pass_name and not rule.pass_name.startswith("nir_opt_algebraic")
     asked_for = in_driver or "options->" in (rule.condition or "")
     plain = len(names) == len(operands) and not rule.search.conditions
-    return bool(asked_for and plain and _LOOSE.fullmatch(rule.search.opcode))
+    return bool(asked_for and plain)
 
 
 def _inputs_under(value):
@@ -57,7 +57,10 @@ def slack_of(opcodes, instance, replacement, lowering):
     for value in built:
         if all(x.opcode == "constant" or x in constants or flags.get(x) == FOLDED for x, _ in value.sources):
             flags[value] = FOLDED  # the matcher folds it at once, so its controls do not matter
-    marked = [root] if lowering else _marked(opcodes, search)
+    loose = lowering and bool(_LOOSE.fullmatch(root.opcode))
+    marked = [root] if loose else _marked(opcodes, search)
+    if lowering or marked:
+        flags |= {value: flags.get(value, 0) | MAY_OVERFLOW for value in built}
     if not marked:
         return Slack(flags, frozenset(), False, False, "")
 
@@ -67,13 +70,13 @@ def slack_of(opcodes, instance, replacement, lowering):
     scope = marked + [value for value in search if value.refused & EXACT]
     inputs = frozenset().union(*map(_inputs_under, scope))
     tilde = any(value.refused & EXACT & ~NO_CONTRACT for value in search)
-    contract = not (tilde or lowering or any(_HARDWARE.fullmatch(value.opcode) for value in search))
-    keeps_nan = contract or (lowering and not tilde)
+    contract = not (tilde or loose or any(_HARDWARE.fullmatch(value.opcode) for value in search))
+    keeps_nan = contract or (loose and not tilde)
     for value in marked:
         flags[value] |= UNROUNDED | KEEPS_NAN * keeps_nan
 
     narrowest, narrowest_marked = min(sizes(search)), min(sizes(marked))
-    if lowering:  # Vulkan asks no more of a double than of a single, and only 11 bits of these
+    if loose:  # Vulkan asks no more of a double than of a single, and only 11 bits of these
         narrowest = narrowest_marked = 16 if re.search("sin|cos|norm", root.opcode) else min(narrowest, 32)
     # Contraction rounds only values that the search has too, and those are exact on our inputs.
     fuses = contract and len(sizes(search)) == 1 and all(_UNFUSED.fullmatch(value.opcode) for value in search)
@@ -85,5 +88,5 @@ def slack_of(opcodes, instance, replacement, lowering):
             continue
         if _inputs_under(value) <= inputs:
             flags[value] = flags.get(value, 0) | UNROUNDED
-    reason = "lowering" if lowering else "contract" if contract else "~"
+    reason = "lowering" if loose else "contract" if contract else "~"
     return Slack(flags, inputs, root in scope, keeps_nan, reason)

@@ -17,7 +17,10 @@ class Inexpressible(Exception):
 
 
 class Table:
-    """With `any_operands`, a variable matches whatever its `#` and its condition say."""
+    """With `any_operands`, a variable matches whatever its `#` and its condition say.
+
+    Nothing commutes: the shader has the search's order, and a swapped match would bind other values.
+    """
 
     def __init__(self, library, rule, any_operands=False):
         self._library, self._rule, self._any_operands = library, rule, any_operands
@@ -26,7 +29,7 @@ class Table:
             raise Inexpressible("too many variables")
         self._numbers = {name: number for number, name in enumerate(variables)}
         self._sized_as = {node.size_class: -1 - self._numbers[name] for name, node in variables.items()}
-        self._values, self._conditions, self._commuted = [], [library.is_root], 0
+        self._values, self._conditions = [], [library.is_root]
         self.root_condition = None
         search, replace = self._node(rule.search, True, 0), self._node(rule.replace, False, 0)
         self._parts = [
@@ -76,9 +79,6 @@ class Table:
             raise Inexpressible(node.opcode)
         if node.ignore_exact or node.components or len(node.conditions) > 1:
             raise Inexpressible("syntax of another release")
-        commuted = -1
-        if searching and info and info.commutative:
-            commuted, self._commuted = min(self._commuted, 127), self._commuted + 1
         refused = refused_controls(node, inherited)
         sources = [self._node(source, searching, refused) for source in node.sources]
         added = 0
@@ -94,8 +94,8 @@ class Table:
             refused | added << 6 | (len(sources) > 1 and isinstance(node.sources[1], Constant)) << 12,
             31 if node.swizzle is None else node.swizzle,
             info.index if info else len(opcodes) + UNSIZED.index(node.opcode),
-            commuted,
-            min(self._commuted, 255),
+            -1,
+            0,
             *[*sources, 0, 0, 0][:4],
             condition,
         )

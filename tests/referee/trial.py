@@ -14,6 +14,7 @@ from tests.referee.program import (
     EITHER_ZERO,
     FLUSHED,
     POISON,
+    PRESERVING,
     Program,
     float_sizes,
 )
@@ -70,7 +71,7 @@ class Trial:
             if self.fires(columns[:, row]):
                 outcome, lane, old, new = found[row].tolist()
                 shown = "poison" if outcome == POISON else witness.number(new, self.root.bits)
-                kind = "poison" if outcome == POISON else self.slack.reason or ("vector" if lane else "value")
+                kind = self.cause(columns[:, row], outcome, lane)
                 self.refute(
                     kind, columns[:, row], f"lane {lane}: {witness.number(old, self.root.bits)} becomes {shown}"
                 )
@@ -78,6 +79,13 @@ class Trial:
         if not self.owner.read_over_reals:
             self.check_over_reals(program, columns)
         return True
+
+    def cause(self, column, outcome, lane):
+        flags = self.slack.flags
+        preserving = {value: flags.get(value, 0) | PRESERVING for value in values_under(self.after[0])}
+        if self.program(flags | preserving).run(column[:, None], *self.observer())[0, 0] < DIFFERS:
+            return "missing controls"
+        return "poison" if outcome == POISON else self.slack.reason or ("vector" if lane else "value")
 
     def program(self, flags):
         return Program(self.library, self.mode, self.rows, flags, self.root, self.after)
