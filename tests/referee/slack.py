@@ -4,12 +4,13 @@ An instruction that may be inexact is only run on inputs where it happens not to
 one, so the two shaders must agree, while everything around it rounds and flushes as usual.
 """
 
+import math
 import re
 from typing import NamedTuple
 
 from nirverify.rules.tree import Variable
 from tests.referee.program import BEFORE, FOLDED, KEEPS_NAN, MAY_OVERFLOW, UNROUNDED, float_sizes
-from tests.referee.shader import EXACT, NO_CONTRACT, values_under
+from tests.referee.shader import EXACT, NO_CONTRACT, as_float, values_under
 
 _HARDWARE = re.compile(r"frcp|frsq|fsqrt|fdiv|fexp2|flog2|fpow|fsin.*|fcos.*")
 _LOOSE = re.compile(rf"{_HARDWARE.pattern}|flrp|fdot.*|fdph.*|fsum\d|fmod|frem|ffract|ffma.*|fmadz?|.*pack_.norm.*")
@@ -36,6 +37,12 @@ def is_lowering(rule):
 
 def _inputs_under(value):
     return {x for x in values_under(value) if x.opcode == "input"}
+
+
+def _only_scales(value):
+    """A product with a power of two rounds only out of range, which does not count."""
+    factors = [as_float(x.constants[0], x.bits) for x, _ in value.sources if x.opcode == "constant"]
+    return value.opcode == "fmul" and any(abs(math.frexp(factor)[0]) == 0.5 for factor in factors)
 
 
 def _marked(opcodes, search):
@@ -84,7 +91,7 @@ def slack_of(opcodes, instance, replacement, lowering):
         own = float_sizes(opcodes[value.opcode], value)
         if not own or min(own) < (narrowest_marked if value is replacement else narrowest):
             continue
-        if fuses and (_UNFUSED.fullmatch(value.opcode) or value.opcode == "ffma"):
+        if fuses and not _only_scales(value) and (_UNFUSED.fullmatch(value.opcode) or value.opcode == "ffma"):
             continue
         if _inputs_under(value) <= inputs:
             flags[value] = flags.get(value, 0) | UNROUNDED
