@@ -57,7 +57,7 @@ def _spans(root: Node) -> set[Span]:
 
 
 def _layout(rule: Rule) -> object:
-    return rule_text(rule), _spans(rule.search)
+    return rule_text(rule), _spans(rule.search), _spans(rule.replace)
 
 
 def _skeleton(rule: Rule) -> object:
@@ -66,7 +66,8 @@ def _skeleton(rule: Rule) -> object:
         x.opcode if isinstance(x, Expression) else x.name if isinstance(x, Variable) else source_text(x)
         for x in nodes(rule.search)
     ]
-    return labels, source_text(rule.replace), rule.condition, rule.pass_name
+    bare = [(x.opcode, x.bits, x.swizzle) if isinstance(x, Expression) else source_text(x) for x in nodes(rule.replace)]
+    return labels, bare, rule.condition, rule.pass_name
 
 
 class _File:
@@ -143,7 +144,7 @@ class _File:
             _skeleton(old) != _skeleton(new) if index in affected else rule_text(old) != rule_text(new)
             for index, (old, new) in enumerate(zip(self.rules, edited, strict=True))
         ):
-            return "the edit would change more than marks and guards of a search"
+            return "the edit would change more than marks and guards"
         return edited
 
     def _affected(self, line: _Line) -> list[int]:

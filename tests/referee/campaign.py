@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from nirverify.checker.judge import judge
+from nirverify.checker.judge import passes
 from nirverify.errors import InputError
 from nirverify.loading import load
 from nirverify.rules.parse import parse_rule, parse_text
@@ -38,7 +38,7 @@ class Tally:
 
 
 def prover_passes(rule):
-    return judge(rule, Context(PROVER_SECONDS)).verdict.passes
+    return passes(rule, Context(PROVER_SECONDS))
 
 
 def as_26_2(rules):

@@ -34,7 +34,7 @@ optimizations: list[tuple[object, ...]] = [
     (("i2f32", int_a), ("b2f32", a)),
     (("u2f32", int_a), ("b2f32", a)),
     # All ones, masked by the bits of 1.0
-    (("iand", ("ineg", ("b2i32", "a@1")), 1.0), ("b2f32", a)),
+    (("iand", ("ineg", ("b2i32", "a@1")), 1.0), ("b2f32(preserve_sz)", a)),
     (("ine", "a@1", False), a),
     (("ieq", "a@1", True), a),
     (("ine", "a@1", True), ("inot", a)),

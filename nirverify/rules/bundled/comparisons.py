@@ -14,8 +14,8 @@ optimizations: list[tuple[object, ...]] = [
     (("flt", 0.0, ("fabs(nnan)", a)), ("fneu", a, 0.0)),
     (("fge", 0.0, ("fabs", a)), ("feq", a, 0.0)),
     # A comparison with NaN is false, so a test for NaN beside it adds nothing.
-    (("iand", ("feq", a, a), ("flt", a, b)), ("flt", a, b)),
-    (("iand", ("feq", a, a), ("fge", a, b)), ("fge", a, b)),
+    (("iand", ("feq", a, a), ("flt", a, b)), ("flt(preserve_nan_inf)", a, b)),
+    (("iand", ("feq", a, a), ("fge", a, b)), ("fge(preserve_nan_inf)", a, b)),
     (("inot", ("flt(is_used_once,nnan)", a, b)), ("fge", a, b)),
     (("inot", ("fge(is_used_once,nnan)", a, b)), ("flt", a, b)),
 ]

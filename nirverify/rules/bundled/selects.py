@@ -17,7 +17,7 @@ optimizations: list[tuple[object, ...]] = [
     (("bcsel", a, True, "b@1"), ("ior", a, b)),
     (("bcsel", a, "b@1", False), ("iand", a, b)),
     (("bcsel@32", a, 1, 0), ("b2i32", a)),
-    (("bcsel@32", a, 1.0, 0.0), ("b2f32", a)),
+    (("bcsel@32", a, 1.0, 0.0), ("b2f32(preserve_sz)", a)),
     (("bcsel", ("ieq", a, b), a, b), b),
     (("bcsel", ("ine", a, b), a, b), a),
     (("bcsel", ("ilt", a, 0), ("ineg", a), a), ("iabs", a)),
