@@ -18,7 +18,7 @@ enum kind {
    SMALL_FLOAT, RESIZE, INT_TO_FLOAT, FLOAT_MP, INT_MP, NO_WRAP, WHOLE,
 };
 enum { SIGNED_ZERO = 1, INF = 2, NOT_A_NUMBER = 4 }; /* the controls that a step lacks */
-enum { BEFORE = 8, UNROUNDED = 16, KEEPS_NAN = 32, FOLDED = 64, MAY_OVERFLOW = 128, FIXED_SIZE = 256 };
+enum { BEFORE = 8, UNROUNDED = 16, KEEPS_NAN = 32, FOLDED = 64, MAY_OVERFLOW = 128, FIXED_SIZE = 256, COMPOUND = 1024 };
 enum { POISON = 1, UNSURE = 2, ANY = 4, ANY_NAN = 8 };
 enum { AS_FLOAT = 1, FLUSHED = 2, EITHER_ZERO = 4 };
 enum { MAX_VALUES = 12, MAX_OPERANDS = 48, MAX_COMBINATIONS = 256, FLUSH_FP16 = 8, RTZ_FP16 = 512 };
@@ -107,6 +107,8 @@ static bool is_unrounded(const struct step *step, const struct operand *operands
       special |= isinf(x);
       memcpy(&wide[i], &x, sizeof x);
    }
+   if (special && step->flags & COMPOUND) /* an infinite operand hides whether another step overflowed */
+      return false;
    if (!step->is_float)
       return step->kind != SMALL_FLOAT;
    double value = number(result, step->bits), first = number(wide[0], 64);
@@ -209,6 +211,8 @@ static void apply(const struct step *step, const struct operand *operands, const
                    fabs(number(in[0], 32)) >= 65536;
       if (is_nan(result, bits)) {
          undefined |= !!(step->flags & NOT_A_NUMBER);
+         if (before && step->flags & COMPOUND && step->flags & INF)
+            out->flags |= UNSURE; /* a step may have overflowed, which leaves the result undefined */
          if (before)
             out->flags |= ANY_NAN;
          else if (step->kind != OTHER_SELECT && !(step->flags & FOLDED))

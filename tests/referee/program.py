@@ -19,6 +19,7 @@ Kind = IntEnum(
 )
 BEFORE, UNROUNDED, KEEPS_NAN, FOLDED, MAY_OVERFLOW, FIXED_SIZE = 8, 16, 32, 64, 128, 256
 PRESERVING = 512  # run as if it had every control
+COMPOUND = 1024
 AS_FLOAT, FLUSHED, EITHER_ZERO = 1, 2, 4
 EXCUSED, AGREES, DIFFERS, POISON = range(4)
 
@@ -50,7 +51,7 @@ _FAULTY = re.compile(
     r"|([iu]2f(32|64)|ldexp|.*pack_.norm.*|fmadz?|ffma_weak)@.*rtz|f2f16@64.*rtz|ufind_msb_rev@(1|8|16|64)\b.*"
     r"|(ishl|ushr|uro[lr]|sh.._ir3|.*_sat|uadd_carry)@1\b.*"
 )
-_NARROWING = re.compile(r"f2f(16|32|mp)|pack_half_2x16(_split)?")
+_NARROWING = re.compile(r"f2f(16|32|mp)|[iu]2f16|pack_half_2x16(_split)?")
 
 
 class FolderFault(Exception):
@@ -88,7 +89,7 @@ def _folder_modes(value, size, sizes, mode, flags):
     options = [bit(FLUSH, x) for x in sizes if mode.leaves_open(x, KEEP, FLUSH)]
     if sizes and _NARROWING.fullmatch(opcode):
         narrow = 32 if opcode == "f2f32" else 16
-        if size > narrow and mode.leaves_open(narrow, RTNE, RTZ) and (flags & BEFORE or opcode.startswith("f2f")):
+        if size > narrow and mode.leaves_open(narrow, RTNE, RTZ) and (flags & BEFORE or "2f" in opcode):
             options.append(bit(RTZ, narrow))
     actual = mode.asked | (0 if flags & FOLDED else mode.chosen & sum(options))
     if _is_faulty(opcode, size, *(any(actual & bit(request, x) for x in sizes) for request in (FLUSH, RTZ))):
@@ -146,6 +147,7 @@ class Program:
                 raise FolderFault(value.opcode)
             kind = Kind.NO_WRAP
         flags |= FIXED_SIZE * bool(info.output.bits)
+        flags |= COMPOUND * bool(re.fullmatch(rf"{_COMPOUND}|fmadz?|ffma_weak", value.opcode))
         if not flags & (FOLDED | PRESERVING):
             flags |= info.controls & ~value.controls & PRESERVE
         if flags & UNROUNDED and flags & BEFORE:
