@@ -14,7 +14,7 @@ from typing import Any
 from nirverify import child
 from nirverify.errors import InputError, Place
 from nirverify.rules import limits
-from nirverify.semantics.audited import AuditedOpcode, from_row
+from nirverify.semantics.audited import COMMUTATIVE, PROPERTIES, AuditedOpcode, from_row
 
 _CONTROLS = {"preserve_signed_zero": "nsz", "preserve_nan": "nnan", "preserve_inf": "ninf", "exact": "exact"}
 _MOST_COMPONENTS = 16
@@ -40,11 +40,13 @@ def _row(opcode: Any) -> list[Any]:
         raise ValueError(f"the opcode {opcode.name!r} has a name, type or size that NIR does not allow")
     expression = opcode.render("dest_type") if hasattr(opcode, "render") else opcode.const_expr
     controls = getattr(opcode, "valid_fp_math_ctrl", None)
+    declared = [COMMUTATIVE if word == "commutative" else word for word in opcode.algebraic_properties.split()]
     return [
         *(opcode.name, types[0], sizes[0], types[1:], sizes[1:]),
         "commutative" in opcode.algebraic_properties,
         str(expression),
         None if controls is None else sorted({_CONTROLS[word] for word in controls.split() if word in _CONTROLS}),
+        [name for name in PROPERTIES if name in declared],
     ]
 
 

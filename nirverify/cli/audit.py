@@ -14,16 +14,30 @@ from nirverify.errors import InputError, Place
 
 if TYPE_CHECKING:
     from nirverify.audit.checkout import Finding
+    from nirverify.audit.compare import Difference
+    from nirverify.audit.properties import Declared
 
 
-def _describe(finding: Finding) -> Iterator[str]:
-    definition, difference = finding.definition, finding.difference
-    yield f"{finding.status.value}: {definition.name}{finding.note and ': ' + finding.note}"
+def _counterexample(difference: Difference | None, labels: tuple[str, str]) -> Iterator[str]:
     if difference:
         yield f"    {f'at {difference.size} bits, ' if difference.size else ''}mode {difference.mode}"
         yield "    " + ", ".join(f"{name} = {bits}" for name, bits in difference.inputs.items())
-        for label, result in (("model:", difference.ours), ("C:    ", difference.theirs)):
-            yield f"    {label} {' '.join(map(str, result)) if result else 'undefined'}"
+        width = max(map(len, labels)) + 1
+        for label, result in zip(labels, (difference.ours, difference.theirs), strict=True):
+            yield f"    {label + ':':{width}} {' '.join(map(str, result)) if result else 'undefined'}"
+
+
+def _describe_property(opcode: str, found: Declared) -> Iterator[str]:
+    from nirverify.audit.properties import LAWS
+
+    yield f"{found.standing.value}: {opcode} is declared {found.name}{found.note and ': ' + found.note}"
+    yield from _counterexample(found.difference, LAWS[found.name].labels)
+
+
+def _describe(finding: Finding) -> Iterator[str]:
+    definition = finding.definition
+    yield f"{finding.status.value}: {definition.name}{finding.note and ': ' + finding.note}"
+    yield from _counterexample(finding.difference, ("model", "C"))
     if not definition.modelled_as:
         yield "    check uses the tree's C" if definition.expression else "    check has no meaning for it"
 
@@ -37,8 +51,9 @@ def _describe(finding: Finding) -> Iterator[str]:
 )
 @click.option("--fingerprints", is_flag=True, help="Print the lines that would record the new definitions as audited.")
 def command(mesa: Path, names: tuple[str, ...], changed: bool, timeout: float, fingerprints: bool) -> None:
-    """Compare the opcodes and condition functions of the checkout MESA with our model of them."""
+    """Compare the opcodes and conditions of the checkout MESA with our model, and prove its declared properties."""
     from nirverify.audit.checkout import ALARMS, Audit, Status
+    from nirverify.audit.properties import Standing, declared_properties
     from nirverify.audit.recording import unrecorded
     from nirverify.audit.source import CONDITIONS, FOLDER, MATCHER, OPCODES, Source
 
@@ -52,6 +67,7 @@ def command(mesa: Path, names: tuple[str, ...], changed: bool, timeout: float, f
         return
 
     counts: Counter[Status] = Counter()
+    standings: Counter[Standing] = Counter()
     for definition in definitions:
         finding = audit.examine(definition, timeout, trust_record=changed)
         counts[finding.status] += 1
@@ -59,6 +75,10 @@ def command(mesa: Path, names: tuple[str, ...], changed: bool, timeout: float, f
         if finding.status != Status.PROVED and not (changed and is_known):
             for line in _describe(finding):
                 click.echo(ascii(line)[1:-1].replace("\\'", "'"))
+        for found in declared_properties(finding.definition, audit.dialect, timeout):
+            standings[found.standing] += 1
+            if found.standing != Standing.PROVED and not (changed and found.standing == Standing.FAULT):
+                click.echo("\n".join(_describe_property(definition.name, found)))
     stale = [] if names else audit.changed_conditions()
     for name in stale:
         click.echo(f"differs: the condition {name} is not the function that we model\n    check has no meaning for it")
@@ -67,7 +87,10 @@ def command(mesa: Path, names: tuple[str, ...], changed: bool, timeout: float, f
             click.echo(f"missing: {path}, so it is taken to be as in Mesa {audit.dialect}")
     summary = ", ".join(f"{counts[status]} {status.value}" for status in Status if counts[status])
     click.echo(f"Mesa {audit.dialect}, {len(definitions)} opcodes{' (by the record)' * changed}: {summary}")
+    if standings:
+        summary = ", ".join(f"{standings[standing]} {standing.value}" for standing in Standing if standings[standing])
+        click.echo(f"algebraic properties declared: {summary}")
     if not names:
         present = sum(map(bool, audit.conditions.values()))
         click.echo(f"{present} conditions on values: {present - len(stale)} as modelled, {len(stale)} changed")
-    sys.exit(1 if stale or any(counts[status] for status in ALARMS) else 0)
+    sys.exit(1 if stale or standings[Standing.FALSE] or any(counts[status] for status in ALARMS) else 0)

@@ -7,10 +7,13 @@ from typing import Any
 
 from nirverify.semantics.dialect import TreeOpcode, Version
 
+COMMUTATIVE, ASSOCIATIVE, SELECTION = PROPERTIES = ("2src_commutative", "associative", "selection")
+
 
 @dataclass(frozen=True)
 class AuditedOpcode(TreeOpcode):
     controls: tuple[str, ...] | None = None  # its fp_math_ctrl bits; None in a tree from before those
+    properties: tuple[str, ...] = ()  # those of PROPERTIES that it declares
     modelled_as: Version | None = None  # it computes what our opcode of that release does, so that meaning stays
 
 

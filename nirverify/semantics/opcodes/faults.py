@@ -216,3 +216,31 @@ def _by_opcode() -> dict[str, str]:
 
 C_FAULTS = _by_opcode()
 """What is wrong with each faulty opcode's C, in any release."""
+
+
+class FalseProperty(NamedTuple):
+    description: str
+    until: Version = STILL_THERE
+
+
+FALSE_PROPERTIES = {
+    (opcode, declared): fault
+    for opcodes, declared, fault in (
+        ("fmin_agx fmax_agx", "2src_commutative", FalseProperty("of two zeros or two NaNs, the order picks one")),
+        (
+            "amul",
+            "associative",
+            FalseProperty("one grouping can overflow, which is undefined, where the other does not"),
+        ),
+        ("umul_unorm_4x8_vc4", "associative", FalseProperty("each product is rounded down")),
+        ("fadd fmul fmulz bfmul", "associative", FalseProperty("only over the reals", (25, 3))),
+        ("imad", "associative", FalseProperty("the addend is multiplied in one grouping", (25, 3))),
+        (
+            "imul24 umul24 imul24_relaxed umul24_relaxed",
+            "associative",
+            FalseProperty("a product can exceed 24 bits", (25, 3)),
+        ),
+    )
+    for opcode in opcodes.split()
+}
+"""By opcode and property: what Mesa declares, and the opcode's meaning does not bear out."""
