@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from nirverify.analysis.policy import PROVED, Policy
 from nirverify.engine.changes import Hunk, Measures, hunks, measure
 from nirverify.engine.dumps import DumpFile
+from nirverify.engine.faults import Fault
 from nirverify.engine.matcher import RuleSet
 from nirverify.engine.misses import Miss, MissFinder
 from nirverify.engine.rewriter import Observer, Rewrite, RewriteLoop, Setup, rewrite_shader
@@ -81,6 +82,8 @@ class Mismatch(NamedTuple):
     root: str  # the instruction that the rule replaced
     root_line: int
     operands: dict[str, tuple[int, tuple[int, ...]]]
+    fault: Fault
+    detail: str
 
 
 @dataclass
@@ -171,9 +174,21 @@ class Job:
         return record.rewrites
 
     def _mismatch(self, shader: Shader, difference: Difference) -> Mismatch:
-        user, before, after, bits, rewrite, operands = difference
+        user, before, after, bits, rewrite, operands, fault, detail = difference
         rule = self.passes.numbers[rewrite.rule] if rewrite and rewrite.rule else None
         while rewrite and rewrite.parent:
             rewrite = rewrite.parent
         root, line = (rewrite.root.text, rewrite.root.line) if rewrite else ("", 0)
-        return Mismatch(Place(shader.place.file, user.line), user.text, bits, before, after, rule, root, line, operands)
+        return Mismatch(
+            Place(shader.place.file, user.line),
+            user.text,
+            bits,
+            before,
+            after,
+            rule,
+            root,
+            line,
+            operands,
+            fault,
+            detail,
+        )

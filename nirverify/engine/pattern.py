@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
 from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
@@ -11,7 +10,7 @@ from nirverify.analysis.policy import Policy
 from nirverify.ir import instruction as ir
 from nirverify.ir.instruction import ALU, CONSTANT, IDENTITY, Instruction, Source, Swizzle
 from nirverify.rules.instances import widths_of
-from nirverify.rules.signatures import Signature, signatures_of
+from nirverify.rules.signatures import signatures_of
 from nirverify.rules.tree import Constant, Expression, Node, Rule, Variable, nodes
 from nirverify.semantics.condition import VariableCondition
 from nirverify.semantics.conditions import variable_conditions
@@ -22,7 +21,7 @@ from nirverify.terms import FLOATS
 from nirverify.terms import softfloat as soft
 
 MAX_COMMUTED = 8
-_REFUSED_BY = {"nsz": ir.PRESERVE_SZ, "ninf": ir.PRESERVE_INF, "nnan": ir.PRESERVE_NAN}
+REFUSED_BY = {"nsz": ir.PRESERVE_SZ, "ninf": ir.PRESERVE_INF, "nnan": ir.PRESERVE_NAN}
 _REFUSED_BELOW = {"~": ir.EXACT, "contract": ir.NO_CONTRACT}  # on the marked node and all beneath it
 
 
@@ -156,7 +155,7 @@ class VariableSearch(Search):
             match.variables[self.name] = (value, swizzle)
         else:
             known, lanes = earlier
-            if not self.every_occurrence:
+            if len(lanes) != len(swizzle):  # Mesa pads the first swizzle with x, and compares only what is read here
                 lanes = (lanes + (0,) * len(swizzle))[: len(swizzle)]
             if (known is not value or lanes != swizzle) and not match.passes(Obstacle.OTHER_VALUE, self, value):
                 return False
@@ -225,15 +224,6 @@ def _equivalent(a: Node, b: Node) -> bool:
     return isinstance(a, Constant) and isinstance(b, Constant) and a.value == b.value
 
 
-def _per_component(node: Node, signatures: Mapping[str, Signature]) -> Iterator[Variable | Expression]:
-    """The nodes that are read with as many components as the root has."""
-    if not isinstance(node, Constant):
-        yield node
-    if isinstance(node, Expression):
-        for source, kind in zip(node.sources, signatures[node.opcode].inputs, strict=True):
-            yield from () if kind.components else _per_component(source, signatures)
-
-
 class Pattern:
     """A rule, ready to be matched.
 
@@ -257,7 +247,8 @@ class Pattern:
             for size_class, extra in enumerate(one_bit)
         ]
         self.root = self._expression(rule.search, 0)
-        if self.stays_out_of_modes and rule.dialect.has(Feature.FLOAT_MODES):
+        heeds_preserves = self.stays_out_of_modes or ("~" in rule.search.marks and not self.passes_down)
+        if heeds_preserves and rule.dialect.has(Feature.FLOAT_MODES):
             self.root.refused |= ir.PRESERVE
         self.directions = 1 << min(self.commuted, MAX_COMMUTED)
 
@@ -283,7 +274,7 @@ class Pattern:
         search.lane, search.fixed_result = node.swizzle, output.components > 0
         for mark in node.marks:
             inherited |= _REFUSED_BELOW.get(mark, 0) if self.passes_down or mark == "contract" else 0
-        search.refused = inherited | sum(_REFUSED_BY.get(mark, 0) for mark in node.marks)
+        search.refused = inherited | sum(REFUSED_BY.get(mark, 0) for mark in node.marks)
         exact = 0 if node.ignore_exact else ir.EXACT
         search.collected = ir.FLOAT_CONTROLS if self.unites_controls or self.foreign else exact
         if self.wholly_inexact:

@@ -86,8 +86,9 @@ class Builder:
         if isinstance(node, Constant):
             return self.constant(bits, (literal_bits(node.value, bits),)), _ZEROS[:components]
         made = self._expression(node, bits, components)
+        # For a component that does not exist Mesa builds invalid NIR. We read x, and validation reports it.
         if node.swizzle is not None:
-            return made, (node.swizzle,) * components
+            return made, (node.swizzle if node.swizzle < made.components else 0,) * components
         whole = IDENTITY[made.components]
         return made, whole if made.components == components else (whole + _ZEROS)[:components]
 

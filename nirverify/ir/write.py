@@ -56,7 +56,7 @@ class Printer:
         self.opcodes = opcodes_of(shader.dialect)
         self.types = Types(self.opcodes)
         self.old_style = function.sigil != "%"
-        self.flags_in_comments = shader.dialect.has(Feature.FP_MATH_CTRL) and not self.old_style
+        self.flags_in_comments = shader.dialect.has(Feature.OPCODE_CONTROLS) and not self.old_style
         self.numbers: dict[Instruction, int] = {}
         first = next((line for line in function.lines() if line.bits and line.text), None)
         self.has_divergence = bool(first and first.divergence)

@@ -10,7 +10,7 @@ from nirverify.ir.controls import float_mode
 from nirverify.ir.shader import Shader
 from nirverify.rules.tree import Rule
 from nirverify.semantics.dialect import Dialect
-from nirverify.semantics.machine import FLUSHES, TOWARD_ZERO
+from nirverify.semantics.machine import FLUSHES, FLUSHES_UNASKED, TOWARD_ZERO
 from nirverify.terms import Term, bv, core, logic
 from nirverify.terms.evaluate import evaluate
 
@@ -71,6 +71,8 @@ is_possible = lru_cache(maxsize=1 << 14)(can_hold)
 def driver_for(formula: Term) -> Driver | None:
     """A driver with as few options set as possible, or None if none is found."""
     values = {}
+    # A guard sees only what the shader asks for, so flushing that nobody asked for never tells drivers apart.
+    formula = core.substitute(formula, dict.fromkeys(FLUSHES_UNASKED.values(), logic.FALSE))
     for variable in sorted(core.variables(formula), key=lambda variable: variable.value):
         for value in _values_to_try(variable, formula):
             if is_possible(rest := core.substitute(formula, {variable: value})):

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from nirverify.engine.changes import Measures
+from nirverify.engine.faults import Fault
 from nirverify.engine.job import LOOPS, MOST_MISSES, DumpResult, Mismatch
 from nirverify.errors import Place
 from nirverify.ir.read import plain
@@ -128,15 +129,19 @@ def _hex(bits: int, values: Sequence[int]) -> str:
 
 
 def _mismatch(rules: Sequence[Rule], found: Mismatch) -> Iterator[str]:
-    yield f"{found.place}: a value differs: {' '.join(found.user.split())}"
-    yield f"    before: {_hex(found.bits, found.before)}"
-    yield f"    after:  {_hex(found.bits, found.after)}"
+    yield f"{found.place}: {found.fault.value}: {' '.join(found.user.split())}"
+    if found.fault is Fault.INVALID:
+        yield f"    in the replacement, {found.detail}"
+    else:
+        yield f"    before: {_hex(found.bits, found.before)}"
+        yield f"    after:  {'poison' if found.fault is Fault.POISON else _hex(found.bits, found.after)}"
     if found.rule is None:
         yield "    no rule accounts for it, so this is a fault in nirverify"
         return
     yield f"    rewrite: {Place(found.place.file, found.root_line)}: {' '.join(found.root.split())}"
     yield f"    by rule: {_named(rules[found.rule])}"
-    yield "    with " + "; ".join(f"{name} = {_hex(*operand)}" for name, operand in found.operands.items())
+    if found.fault is not Fault.INVALID:
+        yield "    with " + "; ".join(f"{name} = {_hex(*operand)}" for name, operand in found.operands.items())
 
 
 def notes(rules: Sequence[Rule], outcomes: Sequence[DumpResult], validated: bool) -> Iterator[str]:

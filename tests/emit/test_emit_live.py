@@ -20,7 +20,7 @@ from nirverify.semantics.dialect import Dialect
 from tests.support import emitted, live
 from tests.support.instances import add_instance
 from tests.support.mesa26 import PASSES
-from tests.support.nir import rules_of
+from tests.support.nir import rules_of, shader_text
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 
@@ -112,3 +112,41 @@ def test_parameters_reach_the_condition_and_odd_text_stays_text(mesa, tmp_path):
     results = [mesa.run(emitted.steps, library, "p", live.describe(function), (), arch)[-1] for arch in (8, 9)]
     assert ["ineg" in text for text in results] == [True, False]
     assert source.isascii()
+
+
+def agrees_with_mesa(mesa, folder, raw, body):
+    """The shader after Mesa's matcher, which must be what ours gives."""
+    rule_set = RuleSet(rules_of(raw))
+    library = mesa.run(emitted.compiled, emit(rule_set.rules, Interface("one"), {}), folder)
+    source = live.describe(live.read_dump(shader_text(f"{body}; @store_preamble (%9)")).shaders[0].functions[0])
+    before, after = mesa.run(emitted.steps, library, "one", source, (), runs=1)
+    difference = live.compare(before, after, rule_set)[1]
+    assert not difference, "\n".join([before, *difference])
+    return after
+
+
+@pytest.mark.parametrize(
+    ("search", "dotted", "added", "fires"),
+    [
+        (("fsub", ("fdot2", "a", "b"), "a"), "yz", "y", True),
+        (("fsub", ("fdot2", "a", "b"), "a"), "yz", "z", False),
+        (("fsub", "a", ("fdot2", "a", "b")), "yx", "y", True),  # a shorter swizzle goes on with x
+        (("fsub", "a", ("fdot2", "a", "b")), "yz", "y", False),
+    ],
+)
+def test_a_variable_read_with_two_component_counts(mesa, tmp_path, search, dotted, added, fires):
+    operands = f"%0.{added}, %1" if search[1] == "a" else f"%1, %0.{added}"
+    body = f"32x3 %0 = @load_preamble; 32 %1 = fdot2 %0.{dotted}, %0.xy; 32 %9 = fsub {operands}"
+    assert ("fmul" in agrees_with_mesa(mesa, tmp_path, (search, ("fmul", "a", ("fdot2", "b", "a"))), body)) == fires
+
+
+@pytest.mark.parametrize(("second", "kept"), [("%0", False), ("%2", True)])
+def test_controls_met_in_a_direction_that_failed_are_forgotten(mesa, tmp_path, second, kept):
+    """The first direction meets %4, and matches it only if that has the fabs."""
+    body = (
+        "32 %0 = @load_preamble; 32 %1 = @load_preamble; 32 %2 = fabs %1; 32 %3 = fmul %0, %2; "
+        f"32 %4 = fmul %1, {second} // preserve:sz; 32 %9 = fadd %4, %3"
+    )
+    rule = ("fadd", ("fmul", "a", ("fabs", "b")), "c"), ("ffma", "a", "b", "c")
+    after = agrees_with_mesa(mesa, tmp_path, rule, body)
+    assert ("preserve" in next(line for line in after.split("\n") if "ffma" in line)) == kept

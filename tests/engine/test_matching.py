@@ -178,3 +178,10 @@ def test_the_exported_tables_give_the_states_of_the_lazy_automaton():
     assert len(automaton.states) == count
     found = automaton.candidates(automaton.step("iadd", CONST_STATE, WILDCARD_STATE))
     assert [list(CASES)[index] for index in found] == ["every component of a literal", "no wrap"]
+
+
+@pytest.mark.parametrize(("release", "matches"), [("26.0", False), ("26.1", True)])
+def test_an_inexact_rule_takes_an_instruction_that_preserves_from_26_1(release, matches):
+    rule, body = (("~fsub", "a", "a"), 0.0), "32 %3 = fsub %0, %0"
+    assert fires(rule, body, rules_release=release)
+    assert fires(rule, f"{body} // preserve:nan", rules_release=release) == matches

@@ -14,7 +14,9 @@ from nirverify.engine.pattern import Match
 from nirverify.errors import Place
 from nirverify.ir import Function, Kind, Shader
 from nirverify.ir import instruction as ir
+from nirverify.ir.controls import float_mode
 from nirverify.lint import index, warnings
+from nirverify.lint.drivers import driver_for, guard_of
 from nirverify.loading import load
 from nirverify.rules.extras import IgnoreExact, When
 from nirverify.rules.identity import rule_id
@@ -248,3 +250,13 @@ def test_the_core_file_of_a_release(mesa_25_0):
         stem = rule.search.opcode.rstrip("0123456789")
         earlier = [x for x in rules[:number] if x.pass_name == rule.pass_name and x.search.opcode.startswith(stem)]
         assert not fires_behind(earlier, rule, Random(0), tries=20), rule.place
+
+
+@pytest.mark.parametrize("negation", ["", "!"])
+def test_a_driver_asks_for_the_mode_that_its_guard_needs(negation):
+    text = f"options->a && {negation}nir_is_denorm_flush_to_zero(info->float_controls_execution_mode, 32)"
+    (rule,) = rules_of((("ineg", "a"), "a", text))
+    driver = driver_for(guard_of(rule))
+    assert driver.enables(guard_of(rule))
+    assert float_mode(driver.shader(rule.dialect)).flush == (set() if negation else {32})
+    assert "unasked" not in str(driver)

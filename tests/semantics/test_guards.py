@@ -10,7 +10,14 @@ from hypothesis import strategies as st
 from nirverify.errors import InputError
 from nirverify.semantics.dialect import Dialect
 from nirverify.semantics.guards import read_guard, when_premise
-from nirverify.semantics.machine import FLUSHES, TOWARD_ZERO, FloatMode
+from nirverify.semantics.machine import (
+    ASKS_FOR_NEAREST,
+    ASKS_TO_PRESERVE,
+    FLUSHES,
+    FLUSHES_UNASKED,
+    TOWARD_ZERO,
+    FloatMode,
+)
 from nirverify.smt.context import Context
 from nirverify.smt.ladder import satisfy
 from nirverify.terms import bv, core, logic
@@ -23,40 +30,47 @@ def guard(text):
     return read_guard(text.replace("MODE", "info->float_controls_execution_mode"), NEWEST)
 
 
+def is_equivalent(a, b):
+    return satisfy(a ^ b, Context(5)).status == "unsat"
+
+
 @pytest.mark.parametrize(
     ("text", "modes"),
     [
         ("true", logic.TRUE),
-        ("options->a && !nir_is_denorm_flush_to_zero(MODE, 32)", ~FLUSHES[32]),
+        ("options->a && !nir_is_denorm_flush_to_zero(MODE, 32)", ~FLUSHES[32] | FLUSHES_UNASKED[32]),
         ("options->a || nir_is_denorm_flush_to_zero(MODE, 32)", logic.TRUE),
-        ("nir_is_denorm_preserve(MODE, 16)", ~FLUSHES[16]),
-        ("!nir_is_denorm_preserve(MODE, 16)", logic.TRUE),
-        ("nir_is_rounding_mode_rtne(MODE, 64)", ~TOWARD_ZERO[64]),
+        ("nir_is_denorm_preserve(MODE, 16)", ~FLUSHES[16] & ASKS_TO_PRESERVE[16]),
+        ("!nir_is_denorm_preserve(MODE, 16)", FLUSHES[16] | ~ASKS_TO_PRESERVE[16]),
+        ("nir_is_rounding_mode_rtne(MODE, 64)", ~TOWARD_ZERO[64] & ASKS_FOR_NEAREST[64]),
         ("nir_is_rounding_mode_rtz(MODE, 64) && driver_wants(shader)", TOWARD_ZERO[64]),
         ("nir_is_rounding_mode_rtz(another_mode, 64)", logic.TRUE),
         ("nir_is_denorm_preserve(MODE, 32) && nir_is_denorm_flush_to_zero(MODE, 32)", logic.FALSE),
     ],
 )
 def test_modes(text, modes):
-    assert guard(text).modes is modes
+    assert is_equivalent(guard(text).modes, modes)
 
 
 @pytest.mark.parametrize(
-    ("text", "lowering"),
+    ("text", "tests"),
     [
         ("options->lower_fdiv", True),
         ("options->lower_a && !options->has_b /* or */ || \\\n options->lower_c", True),
         ("(options->lower_int64_options & nir_lower_shift64) != 0", True),
         ("options->lower_doubles_options & nir_lower_something_new", True),
-        ("!options->lower_fdiv", False),
-        ("!options->has_fsub", False),
-        ("options->lower_a || options->has_b", False),
-        ("options->lower_a || lower_if_needed(shader)", False),
+        ("!options->lower_fdiv", True),
+        ("!options->has_fsub", True),
+        ("options->lower_a || options->has_b", True),
+        ("options->lower_a || lower_if_needed(shader)", True),
         ("options->lower_a && false", False),
+        ("options->lower_a || true", False),
+        ("!nir_is_denorm_flush_to_zero(MODE, 32)", False),
+        ("info->stage == MESA_SHADER_FRAGMENT", False),
     ],
 )
-def test_lowering(text, lowering):
-    assert guard(text).lowering == lowering
+def test_whether_a_guard_tests_an_option(text, tests):
+    assert guard(text).tests_an_option == tests
 
 
 def test_holds():
@@ -157,7 +171,7 @@ def test_any_text_gives_a_result_or_a_clear_error(text):
     with suppress(InputError):
         read = guard(text)
         assert read.holds({}) is not True or read.satisfiable
-        assert not read.lowering or read.satisfiable
+        assert not read.tests_an_option or read.satisfiable
         assert when(text).premise.sort == core.BOOL
 
 
@@ -201,7 +215,7 @@ def test_what_cannot_be_read_is_reported_and_never_assumed(text):
 
 def test_when_can_fix_a_mode():
     text = "!nir_is_denorm_flush_to_zero(info->float_controls_execution_mode, a->bit_size)"
-    assert when(text).premise is ~FLUSHES[16]
+    assert when(text).premise is ~(FLUSHES[16] & ~FLUSHES_UNASKED[16])
 
 
 def test_where_c_is_undefined_the_condition_may_hold():

@@ -209,7 +209,7 @@ def test_terms_are_well_formed_and_mean_the_same_on_every_path(opcode):
         mode = {variable: truth.value for variable, truth in case.mode.as_terms().items()}
         for lane in range(len(chosen)):
             values = evaluate_all(roots, mode | {variable: int(column[lane]) for variable, column in lanes.items()})
-            assert [(values[x], values[flag]) for x, flag in outcomes] == [
+            assert [(values[x.bits], values[x.undefined]) for x in outcomes] == [
                 *zip(bits[lane], undefined[lane], strict=True)
             ]
             folded = run(Machine(DIALECT, case.mode), opcode.name, size, *(x[lane].tolist() for x in case.sources))

@@ -31,7 +31,8 @@ def _notes(opcode, version):
     terms = core.walk(*(outcome.bits for outcome in outcomes))
     notes = {
         "commutative": opcode.commutative,
-        "partial": outcomes[0].undefined is not logic.FALSE,
+        "partial": outcomes[0].undefined not in (logic.FALSE, outcomes[0].poison),
+        "poison": outcomes[0].poison is not logic.FALSE,
         "choice": core.var("choice", BOOL) in terms,
         "hardware": any(term.op == "fp.hardware" for term in terms),
         "mediump": opcode.full_precision,

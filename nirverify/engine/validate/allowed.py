@@ -2,98 +2,66 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 
-from nirverify.checker.lowering import is_loose
 from nirverify.engine.validate.evaluation import Components, Inputs, float_lanes
-from nirverify.rules.encoder import Encoding, encode
-from nirverify.rules.instances import Instance, widths_of
-from nirverify.rules.lowerings import is_lowering
-from nirverify.rules.marks import inexact_roots
-from nirverify.rules.tree import Rule, Sizes
+from nirverify.engine.validate.latitude import Excused, claims_latitude, excused
+from nirverify.engine.validate.search import SearchResults
+from nirverify.rules.encoder import Encoding
+from nirverify.rules.instances import Instance
 from nirverify.semantics.machine import FloatMode
-from nirverify.semantics.refinement import values_of
-from nirverify.terms import BOOL, FLOATS, Term, bv, core, fp, logic
+from nirverify.terms import FLOATS, core, logic
 from nirverify.terms.vector import evaluate_lanes
 from nirverify.terms.vector_floats import Lanes
 
-_FEW_DRAWS, _MANY_DRAWS, _MOST_SUSPECTS = 8, 512, 16
 _FAR_SHARE, _FAR_INPUTS = 1 / 8, 8
 
 
 class AllowedResults:
-    """The prover's reading of a rule's search: its premises, and the choices that it leaves open."""
+    """With `is_checked` the rule has passed `check`, so its marks are known to cover it."""
 
-    def __init__(self, rule: Rule, sizes: Sizes, mode: FloatMode, components: int) -> None:
-        self.claim = claim = encode(
-            Instance(rule, sizes, 1 if widths_of(rule).lanewise else components), Encoding(mode=mode)
-        )
-        self.width = sizes[rule.search.size_class]
-        self.results = claim.source.lanes[:components]
-        self.old, self.new = (
-            [bv.var(f"{age} {i}", self.width) for i in range(len(self.results))] for age in ("old", "new")
-        )
-        lowering = is_lowering(rule) and is_loose(rule.search.opcode)
-        self.is_inexact = lowering or bool(inexact_roots(rule, sizes))
-        self.void = ~claim.premise | logic.any_of(
-            x for part in values_of(claim.source) for x in (part.undefined, *part.poison)
-        )
-        self.unseen = self._look_alike(self.old, self.new)
-        self.describes_old = logic.all_of(map(logic.eq, self.results, self.old))
-        self.gives_new = self._look_alike(self.results, self.new)
-        self.spreads_a_nan = self._nan_in_other_bits()
+    def __init__(self, instance: Instance, mode: FloatMode, is_checked: bool) -> None:
+        self.search = search = SearchResults(instance, Encoding(mode=mode))
+        self.claim, self.width, self.is_checked = search.claim, search.width, is_checked
+        self.is_inexact = claims_latitude(instance)
+        source, target = self.claim.source, self.claim.target
+        poisons = logic.any_of(x & ~source.poison_in(lane) for lane, x in enumerate(target.poison))
+        self._poisons = poisons & ~search.void
 
-    def _look_alike(self, a: Sequence[Term], b: Sequence[Term]) -> Term:
-        return logic.all_of(logic.eq(self.claim.observed(x), self.claim.observed(y)) for x, y in zip(a, b, strict=True))
+    def _excused(self) -> Excused:
+        if not self.is_inexact:
+            return Excused.NOTHING
+        return Excused.EVERYTHING if self.is_checked else excused(self.search.instance)
 
-    def _nan_in_other_bits(self) -> Term:
-        """A computed NaN has any payload. Where integer operations take that apart, no draw would hit the result."""
-        search = self.claim.source
-        if search.type == "float":
-            return logic.FALSE
-        encoded = [term for term in core.walk(*search.lanes) if term.op == "fp.to_bits"]
-        is_whole_nan = (
-            logic.all_of(fp.is_nan(fp.from_bits(x)) for x in self.old) if self.width in FLOATS else logic.FALSE
-        )
-        return logic.any_of(fp.is_nan(term.args[0]) for term in encoded) & ~is_whole_nan
+    def poisoned(self, variables: dict[str, Components], old: Components, new: Components, inputs: Inputs) -> Lanes:
+        """The lanes on which a component of the replacement is poison, and that of the search is not."""
+        if self._poisons is logic.FALSE:
+            return np.zeros(inputs.count, bool)
+        lanes = evaluate_lanes([self._poisons], self.search.given(variables, old, new), inputs.count)[self._poisons]
+        return np.asarray(lanes & (lanes.any() and self._excused() is not Excused.EVERYTHING))
 
     def broken(
         self, variables: dict[str, Components], old: Components, new: Components, floats: Components, inputs: Inputs
     ) -> Lanes:
         """The lanes on which `new` is no value of the search. `floats` is every float that either side computes."""
-        given = {**dict(zip(self.old, old, strict=True)), **dict(zip(self.new, new, strict=True))}
-        for name, terms in self.claim.inputs.items():
-            for term, lanes in zip(terms, variables[name], strict=False):
-                (variable,) = core.variables(term)
-                given[variable] = lanes.astype(bool) if variable.sort == BOOL else lanes
-        facts = evaluate_lanes([self.void, self.unseen, self.describes_old, self.spreads_a_nan], given, inputs.count)
-        covered = ~facts[self.void]
-        suspects: Lanes = covered & ~facts[self.unseen] & ~facts[self.spreads_a_nan]
-        if self.is_inexact:
-            return self._far_apart(suspects, covered, variables, old, new, floats, inputs)
-        for draws, most in ((_FEW_DRAWS, inputs.count), (_MANY_DRAWS, _MOST_SUSPECTS)):
-            tried = np.flatnonzero(suspects & facts[self.describes_old])
-            if len(tried) and self.claim.source_choices:
-                suspects[tried[most:]] = False
-                suspects[tried[:most]] = ~self._some_choice_gives(given, tried[:most], draws, inputs)
-        return suspects
+        given = self.search.given(variables, old, new)
+        covered, suspects = self.search.suspects(given, inputs.count)
+        if self.is_inexact and suspects.any():
+            far = self._far_apart(suspects, covered, variables, old, new, floats, inputs)
+            if far.any() or self._excused() is Excused.EVERYTHING:
+                return far
+            if self._excused() is Excused.ORDINARY_VALUES:
+                suspects &= self._special(old, new, floats)
+        return self.search.out_of_reach(given, suspects, inputs)
 
-    def _some_choice_gives(self, given: dict[Term, Lanes], tried: Lanes, draws: int, inputs: Inputs) -> Lanes:
-        repeated = {term: np.repeat(lanes[tried], draws) for term, lanes in given.items()}
-        count = len(tried) * draws
-        for choice in self.claim.source_choices:
-            if choice.sort == BOOL:
-                repeated[choice] = inputs.random.random(count) < 0.5
-            else:  # a NaN's payload or an undefined value: most likely it is to be the result, or that negated
-                guess = repeated[self.new[0]] if choice.width == self.width else inputs.bits(choice.width, count)
-                repeated[choice] = guess ^ inputs.bits(1, count) << np.uint64(choice.width - 1)
-                for result in self.new[1:] if choice.width == self.width else ():
-                    repeated[choice] = np.where(inputs.random.random(count) < 0.5, repeated[choice], repeated[result])
-        gives = evaluate_lanes([self.gives_new], repeated, count)[self.gives_new]
-        return np.asarray(gives.reshape(-1, draws).any(axis=1))
+    def _special(self, old: Components, new: Components, floats: Components) -> Lanes:
+        """Where an infinity or a NaN takes part, or the results are zeros of opposite signs."""
+        special = [~np.isfinite(x) for x in floats]
+        if self.width in FLOATS:
+            special += [(a != b) & (float_lanes(a | b, self.width) == 0) for a, b in zip(old, new, strict=True)]
+        return np.asarray(np.any(special, axis=0))
 
     def _far_apart(
         self,

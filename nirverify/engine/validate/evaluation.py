@@ -14,8 +14,10 @@ from nirverify.ir.types import AS_FLOAT, AS_INTEGER, Types
 from nirverify.semantics.dialect import Dialect
 from nirverify.semantics.machine import FloatMode, Machine
 from nirverify.semantics.opcodes import opcodes_of
+from nirverify.semantics.poison import picks_first_arm
+from nirverify.semantics.refinement import SymbolicValue
 from nirverify.smt.corners import corner_bits
-from nirverify.terms import FLOATS, Term
+from nirverify.terms import FLOATS, Term, bv
 from nirverify.terms.vector import evaluate_lanes
 from nirverify.terms.vector_floats import Lanes
 
@@ -47,6 +49,12 @@ def _call(
     name: str, widths: tuple[int, ...], bits: int, dialect: Dialect, mode: FloatMode
 ) -> tuple[list[Term], list[Term]]:
     return symbolic_call(opcodes_of(dialect)[name], Machine(dialect, mode), widths, bits)
+
+
+@cache
+def _picks_first(name: str, widths: tuple[int, ...], dialect: Dialect, mode: FloatMode) -> tuple[Term, Term]:
+    sources = [SymbolicValue("", (bv.var(f"source {index}", width),)) for index, width in enumerate(widths)]
+    return sources[0].lanes[0], picks_first_arm(opcodes_of(dialect)[name], Machine(dialect, mode), sources, 0)
 
 
 class Inputs:
@@ -105,6 +113,13 @@ class Evaluation:
         for value in sources_first([root], self._sources, self.values.__contains__):
             self.values[value] = self._compute(value)
         return [self.values[root][component] for component in swizzle]
+
+    def arms_read(self, selection: Instruction) -> tuple[Lanes, Lanes]:
+        """For each arm, the lanes on which some component takes it."""
+        inputs, reads = self.inputs, self.reads(selection) or ()
+        selector, picks = _picks_first(selection.opcode, tuple(x.bits for x, _ in reads), inputs.dialect, inputs.mode)
+        first = np.array([evaluate_lanes([picks], {selector: x}, inputs.count)[picks] for x in self.of(reads[0])])
+        return np.asarray(first.any(axis=0)), np.asarray(~first.all(axis=0))
 
     def _sources(self, value: Instruction) -> list[Instruction]:
         return [source for source, _ in self.reads(value) or ()] if self.inputs.is_computed(value) else []
