@@ -122,7 +122,8 @@ def test_a_listed_fault_keeps_our_meaning_until_the_opcode_is_edited(mesa_25_0, 
 
 def test_a_fault_that_mesa_fixed_is_no_longer_excused(mesa_26_1):
     result = audit(mesa_26_1, "--opcode", "uadd_sat")
-    assert (result.exit_code, result.output) == (0, "Mesa 26.1, 1 opcodes: 1 proved\n")
+    assert result.exit_code == 0
+    assert result.output == "Mesa 26.1, 1 opcodes: 1 proved\nalgebraic properties declared: 1 proved\n"
 
 
 def test_a_fault_is_confined_only_if_all_other_inputs_are_proved(mesa_25_0, monkeypatch):

@@ -282,3 +282,13 @@ def test_a_control_of_any_matched_instruction_serves_the_replacement():
     rule = (("ior", ("flt", a, b), ("flt", b, a)), ("iand", ("fneu", a, b), ("iand", ("feq", a, a), ("feq", b, b))))
     for flags in ("", KEEP):
         assert faults(rule, f"1 %3 = flt %0, %1 {flags}; 1 %5 = flt %1, %0; 1 %4 = ior %3, %5") == []
+
+
+def test_poison_that_some_choice_of_the_search_has_too():
+    assert faults((("f2u32", ("f2fmp", "a@32")), ("f2u32", a)), "16 %3 = f2fmp %0; 32 %4 = f2u32 %3") == []
+
+
+def test_a_range_condition_lets_through_what_its_reader_does_not_preserve():
+    rule = ("bcsel", c, ("flt", "a@32(is_a_number)", b), ("fneu", a, a)), ("iand", c, ("flt", a, b))
+    body = f"1 %3 = ilt %1, %2; 1 %5 = flt %0, %1; 1 %6 = fneu %0, %0 {KEEP}; 1 %4 = bcsel %3, %5, %6"
+    assert faults(rule, body) == [Fault.CONTROLS]

@@ -27,8 +27,9 @@ class AllowedResults:
         self.claim, self.width, self.is_checked = search.claim, search.width, is_checked
         self.is_inexact = claims_latitude(instance)
         source, target = self.claim.source, self.claim.target
-        poisons = logic.any_of(x & ~source.poison_in(lane) for lane, x in enumerate(target.poison))
-        self._poisons = poisons & ~search.void
+        poison = [core.substitute(x, self.claim.target_choices) for x in target.poison]
+        self._no_new_poison = [~x | source.poison_in(lane) for lane, x in enumerate(poison)]
+        self._poisons = ~logic.all_of(self._no_new_poison) & ~search.void
 
     def _excused(self) -> Excused:
         if not self.is_inexact:
@@ -39,7 +40,9 @@ class AllowedResults:
         """The lanes on which a component of the replacement is poison, and that of the search is not."""
         if self._poisons is logic.FALSE:
             return np.zeros(inputs.count, bool)
-        lanes = evaluate_lanes([self._poisons], self.search.given(variables, old, new), inputs.count)[self._poisons]
+        given = self.search.given(variables, old, new)
+        lanes = evaluate_lanes([self._poisons], given, inputs.count)[self._poisons]
+        lanes = self.search.out_of_reach(given, lanes, inputs, self._no_new_poison)
         return np.asarray(lanes & (lanes.any() and self._excused() is not Excused.EVERYTHING))
 
     def broken(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -82,8 +82,8 @@ class SearchResults:
         covered = ~facts[self.void]
         return covered, covered & ~facts[self._unseen] & ~facts[self._spreads_a_nan]
 
-    def out_of_reach(self, given: Given, suspects: Lanes, inputs: Inputs) -> Lanes:
-        """The suspects on which no choice of the search is found to give the new result."""
+    def out_of_reach(self, given: Given, suspects: Lanes, inputs: Inputs, goals: Sequence[Term] = ()) -> Lanes:
+        """The suspects on which no choice of the search is found to meet each goal: by default, the new result."""
         if not self.claim.source_choices or not suspects.any():
             return suspects
         suspects = suspects.copy()
@@ -91,10 +91,14 @@ class SearchResults:
         for draws, most in ((_FEW_DRAWS, inputs.count), (_MANY_DRAWS, _MOST_SUSPECTS)):
             if len(tried := np.flatnonzero(suspects & describes_old)):
                 suspects[tried[most:]] = False
-                suspects[tried[:most]] = ~self._some_choice_gives(given, tried[:most], draws, inputs)
+                suspects[tried[:most]] = ~self._some_choice_meets(
+                    goals or self._gives_new, given, tried[:most], draws, inputs
+                )
         return suspects
 
-    def _some_choice_gives(self, given: Given, tried: Lanes, draws: int, inputs: Inputs) -> Lanes:
+    def _some_choice_meets(
+        self, goals: Sequence[Term], given: Given, tried: Lanes, draws: int, inputs: Inputs
+    ) -> Lanes:
         """Each component may take its own draw, since one draw would seldom suit all of a wide vector."""
         repeated = {term: np.repeat(lanes[tried], draws) for term, lanes in given.items()}
         count = len(tried) * draws
@@ -106,5 +110,5 @@ class SearchResults:
                 result = results[inputs.random.integers(0, len(results), count), np.arange(count)]
                 guess = result if choice.width == self.width else inputs.bits(choice.width, count)
                 repeated[choice] = guess ^ inputs.bits(1, count) << np.uint64(choice.width - 1)
-        gives = evaluate_lanes(self._gives_new, repeated, count)
-        return np.asarray(np.all([gives[x].reshape(-1, draws).any(axis=1) for x in self._gives_new], axis=0))
+        met = evaluate_lanes(list(goals), repeated, count)
+        return np.asarray(np.all([met[x].reshape(-1, draws).any(axis=1) for x in goals], axis=0))
