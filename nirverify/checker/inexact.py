@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -18,6 +19,7 @@ from nirverify.rules.marks import exact_leaves, inexact_roots, opcode_of
 from nirverify.rules.premises import constant_names
 from nirverify.rules.tree import Expression, Node
 from nirverify.semantics.dialect import Feature
+from nirverify.semantics.literals import literal_bits
 from nirverify.semantics.machine import DEFAULT_MODE, FLUSHES
 from nirverify.semantics.opcodes import native_opcodes
 from nirverify.semantics.refinement import Refinement, SymbolicValue, all_bits, values_of
@@ -25,6 +27,7 @@ from nirverify.smt.context import Context
 from nirverify.smt.ladder import satisfy
 from nirverify.smt.query import Answer
 from nirverify.terms import BOOL, FLOATS, core, fp, logic
+from nirverify.terms import softfloat as soft
 from nirverify.terms.polynomial import TooLarge
 
 OVER_REALS = Encoding(over_reals=True)
@@ -61,12 +64,19 @@ def marked_claim(instance: Instance, claim: Refinement) -> Refinement:
     return replace(claim, not_finite=not_finite).assuming(~logic.any_of(fp.is_nan(fp.from_bits(x)) for x in numbers))
 
 
+def _rounds(value: SymbolicValue) -> bool:
+    if not isinstance(value.literal, float) or math.isnan(value.literal):
+        return value.rounds
+    width = value.lanes[0].width
+    return soft.decode(FLOATS[width], literal_bits(value.literal, width)) != value.literal
+
+
 def _refusal(instance: Instance, claim: Refinement, mark: str, context: Context) -> Reason | None:
     """Why the mark does not allow this identity."""
     if not has_a_domain(claim, context):
         return Reason.NO_DOMAIN
     floats = [x.lanes[0].width for x in values_of(claim.source) if x.is_float or x.read_as == "float"]
-    if any(x.rounds and x.lanes[0].width < min(floats, default=0) for x in values_of(claim.target)):
+    if any(_rounds(x) and x.lanes[0].width < min(floats, default=0) for x in values_of(claim.target)):
         return Reason.NARROWER
     if mark == "~":
         return None

@@ -11,6 +11,7 @@ from nirverify.prover.error_bounds import search_errors
 from nirverify.prover.reals.identity import has_a_domain, prove_identity
 from nirverify.rules.encoder import Encoding, encode
 from nirverify.rules.instances import Instance
+from nirverify.semantics.refinement import Refinement
 from nirverify.smt.context import Context
 from nirverify.smt.query import Answer
 
@@ -25,6 +26,7 @@ class Lowered(NamedTuple):
     answer: Answer  # unsat: it passes; sat: it fails on this input
     reason: Reason | None = None
     largest_error: float = 0
+    claim: Refinement | None = None  # that the input is of, where it needs another float mode
 
 
 def is_loose(opcode: str) -> bool:
@@ -43,7 +45,11 @@ def prove_lowering(instance: Instance, context: Context) -> Lowered:
         return Lowered(Answer("unknown", "reals"), Reason.LOWERING_UNPROVED)
     name = _LOOSE.fullmatch(instance.rule.search.opcode)
     assert name is not None
-    errors = search_errors(rounded, int(name["code_bits"] or 0))
+    code_bits = int(name["code_bits"] or 0)
+    errors = search_errors(rounded, code_bits)
     if errors.miss is not None:
         return Lowered(Answer("sat", "testing", errors.miss), Reason.LOWERING_MISSES_BOUND)
+    in_any_mode = encode(instance)
+    if (miss := search_errors(in_any_mode, code_bits).miss) is not None:
+        return Lowered(Answer("sat", "testing", miss), Reason.LOWERING_MISSES_BOUND, claim=in_any_mode)
     return Lowered(specials, None if specials.status == "unsat" else Reason.SPECIALS_UNDECIDED, errors.largest)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -15,7 +16,7 @@ from nirverify.rules.encoder import Encoding, encode
 from nirverify.rules.instances import Instance
 from nirverify.rules.marks import PRESERVE_MARKS, Path, can_be_exact, expressions, opcode_of, unpreserved
 from nirverify.rules.text import with_replacement_marks
-from nirverify.rules.tree import Rule
+from nirverify.rules.tree import Constant, Rule, nodes
 from nirverify.semantics.dialect import Feature
 from nirverify.semantics.refinement import Refinement, values_of
 from nirverify.smt.context import Context
@@ -68,22 +69,30 @@ def _unmarked(instance: Instance, mark: str) -> list[Path]:
 def _without_controls(mark: str, case: Case, rule: Rule, context: Context, only_test: bool) -> Trial:
     """The claim again, for where no matched instruction has some control. With all of them it was proved before."""
     instance = case.instance._replace(rule=rule)
+    if mark == "preserve_nan_inf" and (case.proved is None or case.proved.stand_ins):
+        trial = _without_specials_over_reals(case, instance, context)
+        if case.proved is None or trial.answer.status == "sat":
+            return trial
     if case.proved is None:
-        return _without_nans_over_reals(case, instance, context) if mark == "preserve_nan_inf" else Trial(_HOLDS)
+        return Trial(_HOLDS)
     attempt = without_signed_zeros if mark == "preserve_sz" else without_specials
     answer, claim = attempt(instance, case.proved, context, only_test)
     return Trial(answer, Witness(claim, answer.model, _WITHOUT[mark]) if claim else None)
 
 
-def _without_nans_over_reals(case: Case, instance: Instance, context: Context) -> Trial:
-    """An inexact replacement may lose a zero's sign and may overflow, but not rely on a NaN that it makes itself."""
-    from nirverify.checker.inexact import marked_claim, rounded_claim
+def _without_specials_over_reals(case: Case, instance: Instance, context: Context) -> Trial:
+    """An inexact replacement may overflow or meet a pole, but not rely on a NaN or on an infinite literal."""
+    from nirverify.checker.inexact import marked_claim, over_reals, rounded_claim
     from nirverify.prover.reals.identity import prove_identity
 
+    is_infinite = any(isinstance(x, Constant) and abs(x.value) == math.inf for x in nodes(instance.rule.replace))
+    if case.proved and over_reals(instance, context.unlogged()).status != "unsat":
+        return Trial(_HOLDS)  # what lies around the marked parts holds only bit for bit
     specials = case.verdict is Verdict.LOWERING
-    how = Encoding(over_reals=True, specials=specials, missing={"nnan": logic.TRUE})
+    how = Encoding(over_reals=True, specials=specials, missing={"nnan": logic.TRUE, "ninf": logic.truth(is_infinite)})
     claim, rounded = encode(instance, how), rounded_claim(instance, how)
-    answer = prove_identity(claim if specials else marked_claim(instance, claim), rounded, context, specials)
+    claim = claim if specials or case.proved else marked_claim(instance, claim)
+    answer = prove_identity(claim, rounded, context, specials)
     return Trial(answer, Witness(rounded, answer.model, _WITHOUT["preserve_nan_inf"]))
 
 

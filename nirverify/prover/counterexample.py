@@ -11,7 +11,7 @@ from nirverify.semantics.choices import NARROWS_TOWARD_ZERO
 from nirverify.semantics.machine import FLUSHES, FLUSHES_UNASKED, TOWARD_ZERO, FloatMode
 from nirverify.semantics.refinement import Choices, Refinement, SymbolicValue, values_of
 from nirverify.smt.query import Model
-from nirverify.terms import core
+from nirverify.terms import Term, core
 from nirverify.terms.evaluate import evaluate, evaluate_all
 
 

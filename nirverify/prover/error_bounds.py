@@ -111,6 +111,8 @@ def _allowed(root: Term, computed: dict[Term, Lanes]) -> _Ball:
             ball = _Ball(*[np.where(computed[term.args[0]], x, y) for x, y in zip(*args, strict=True)])
         elif term.op in ("fp.neg", "fp.abs"):
             ball = args[0]._replace(value=-args[0].value if term.op == "fp.neg" else np.abs(args[0].value))
+        elif term.op == "fp.flush":  # each rounding allows for it, and a denormal input is out of range
+            ball = args[0]
         elif term.op == "fp.integral":
             value, radius = _spread(_TO_WHOLE[term.args[0].value], args[0])
             ball = _Ball(value, radius, np.abs(value))
@@ -133,7 +135,7 @@ def _codes_apart(source: Term, target: Term, code_bits: int) -> Term:
 
 
 def search_errors(claim: Refinement, code_bits: int = 0) -> ErrorSearch:
-    """The claim is in one float mode. `code_bits` is the width of a field, if the result is packed integers."""
+    """`code_bits` is the width of a field, if the result is packed integers."""
     source, target = (
         [core.substitute(x, choices) for x in side.lanes]
         for side, choices in ((claim.source, claim.source_choices), (claim.target, claim.target_choices))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from nirverify.rules.instances import Instance
-from nirverify.rules.marks import FINE_MARKS, Grants, expressions, grants, known_floats, unpreserved
+from nirverify.rules.marks import FINE_MARKS, Grants, grants, known_floats, unpreserved
 from nirverify.rules.premises import Premises
 from nirverify.rules.shapes import shape_of
 from nirverify.rules.sizes import resolve
@@ -20,8 +20,9 @@ from nirverify.semantics.dialect import Feature
 from nirverify.semantics.literals import literal_bits
 from nirverify.semantics.machine import FLUSHES, FLUSHES_UNASKED, FloatMode, Machine
 from nirverify.semantics.opcode import Component, Opcode, Type, apply, grant
+from nirverify.semantics.opcodes.faults import FALSE_PROPERTIES
 from nirverify.semantics.poison import inherited_poison
-from nirverify.semantics.refinement import Refinement, SymbolicValue, all_bits
+from nirverify.semantics.refinement import Refinement, SymbolicValue, all_bits, values_of
 from nirverify.terms import BOOL, FLOATS, Term, bv, core, fp, logic
 from nirverify.terms import softfloat as soft
 
@@ -143,10 +144,16 @@ class _Encoder:
                 lanes = tuple(machine.undefined("boolean", ~canonical, x, (x,)) for x in value.lanes)
                 value = replace(value, lanes=lanes, undefined=value.undefined | ~canonical)
         if isinstance(node, Expression) and node in self._how.stand_ins:
-            other = self._how.stand_ins[node](self._replacement())
-            poison = [value.poison_in(lane) | other.poison_in(lane) for lane in range(len(value.lanes))]
-            value = replace(value, lanes=other.lanes, poison=_unless_none(poison))
+            value = self._stood_in(value, self._how.stand_ins[node](self._replacement()))
         return value
+
+    def _stood_in(self, part: SymbolicValue, other: SymbolicValue) -> SymbolicValue:
+        lanes = other.lanes
+        if self._how.missing:  # where the part is undefined for want of a control, so is what takes its place
+            undefined = part.undefined | logic.any_of(value.undefined for value in values_of(other))
+            lanes = tuple(self._searching.undefined("stand-in", undefined, x, (x,)) for x in lanes)
+        poison = [part.poison_in(lane) | other.poison_in(lane) for lane in range(len(lanes))]
+        return replace(part, lanes=lanes, poison=_unless_none(poison))
 
     def _constant(self, node: Constant, machine: Machine) -> tuple[Term, ...]:
         width, lanes = self._sizes[node.size_class], self._shape.lanes[node]
@@ -203,14 +210,14 @@ class _Encoder:
         result, rounds = self._result(node, opcode, size, sources, machine, freedoms), False
         if machine is self._searching:
             self._premises.of_expression(node, opcode, sources)
-            if opcode.commutative and opcode.from_tree:
-                # The matcher believes the tree, and tries both orders. We do not believe it.
+            if opcode.commutative and (opcode.from_tree or (opcode.name, "2src_commutative") in FALSE_PROPERTIES):
+                # The matcher believes the declaration, and tries both orders.
                 swapped = self._result(node, opcode, size, (sources[1], sources[0], *sources[2:]), machine, freedoms)
                 swaps = self._fresh.get("commuted", BOOL, node)
                 result = [x.where(swaps, otherwise) for x, otherwise in zip(swapped, result, strict=True)]
         if opcode.full_precision:
-            adds_freedom = machine is self._replacing and not self._is_mediump_already(node)
-            result, wide = mediump.relaxed(machine, opcode, size, sources[0], result, adds_freedom)
+            expected = self._expected_unrounded(node) if machine is self._replacing else None
+            result, wide = mediump.relaxed(machine, opcode, size, sources[0], result, expected)
             self._full_precision[node] = [wide[lane] for lane in self._shape.lanes[node] if lane < len(wide)]
         if self._how.over_reals and opcode.output.base == "float":
             rounding = [_rounds(x.bits, sources) for x in result]
@@ -239,12 +246,20 @@ class _Encoder:
             origin=node,
         )
 
-    def _is_mediump_already(self, node: Expression) -> bool:
-        """Whether all that the node reads goes through a `*mp` opcode in the search too."""
+    def _expected_unrounded(self, node: Expression) -> dict[int, Term] | None:
+        """For a `*mp` node of the replacement, by lane, what the search lets a user see. None: any precision."""
         rule = self._rule
-        relaxed = [x for _, x in expressions(rule.search) if resolve(x, self._sizes, rule.dialect)[0].full_precision]
-        names = {x.name for root in relaxed for x in nodes(root) if isinstance(x, Variable)}
-        return all(x.name in names for x in nodes(node) if isinstance(x, Variable))
+
+        def at_full_precision(node: Node) -> set[str]:
+            if not isinstance(node, Expression):
+                return {node.name} if isinstance(node, Variable) else set()
+            is_relaxed = resolve(node, self._sizes, rule.dialect)[0].full_precision
+            return set() if is_relaxed else set().union(*map(at_full_precision, node.sources))
+
+        if node is rule.replace and rule.search in self._full_precision:
+            return dict(zip(self._shape.lanes[node], self._full_precision[rule.search], strict=False))
+        read = {x.name for x in nodes(node) if isinstance(x, Variable)}
+        return None if read and read.isdisjoint(at_full_precision(rule.search)) else {}
 
     def _result(
         self,

@@ -179,7 +179,8 @@ def inexact_roots(rule: Rule, sizes: Sizes, marks: frozenset[str] = INEXACT_MARK
         operations = [source for source in node.sources if isinstance(source, Expression)]
         roots = {root: mark for source in operations for root, mark in outermost(source, covering).items()}
         # A comparison, fmin or fmax of freed results is part of their identity.
-        compares = opcode_of(rule, sizes, node).inputs[0].base == "float" and not can_be_exact(rule, sizes, node)
+        opcode = opcode_of(rule, sizes, node)
+        compares = opcode.inputs[0].base == "float" and not opcode.selection and not can_be_exact(rule, sizes, node)
         if roots and list(roots) == operations and compares:
             return {node: "contract" if "contract" in roots.values() else "~"}
         return roots
@@ -192,8 +193,9 @@ def exact_leaves(rule: Rule, sizes: Sizes, root: Node) -> list[Node]:
     """The leaves of an inexact root that no freed operation reads. Their infinities and NaNs count."""
     if not isinstance(root, Expression):
         return [root]
-    if can_be_exact(rule, sizes, root):
-        return []
+    if can_be_exact(rule, sizes, root) and not root.ignore_exact:
+        exempt = [x for _, x in expressions(root) if x.ignore_exact]
+        return [leaf for x in exempt for leaf in x.sources if not isinstance(leaf, Expression)]
     return [leaf for source in root.sources for leaf in exact_leaves(rule, sizes, source)]
 
 

@@ -36,18 +36,15 @@ class Feature(Enum):
     DEFINED_QUOTIENT = (26, 0), "idiv of the least integer by -1 is 0"
     RANGE_BEFORE_TRUNCATION = (26, 0), "f2i and f2u are undefined outside the range, even by a fraction"
     SIGNED_ZERO_LITERALS = (26, 0), "the literals 0.0 and -0.0 match only themselves"
-    FP_MATH_CTRL = (
-        (26, 0),
-        "the matcher tests an instruction's fp_math_ctrl bits; `~` ignores preserve bits and flushing",
-    )
+    FP_MATH_CTRL = (26, 0), "the matcher tests an instruction's fp_math_ctrl bits, and `~` ignores flushing"
     UNION_OF_CONTROLS = (26, 1), "a replacement gets the union of all matched instructions' fp_math_ctrl bits"
     INEXACT_PASSES_DOWN = (26, 1), "`~` and `contract` cover their node and its descendants, not the whole search"
     OPCODE_CONTROLS = (26, 1), "an instruction keeps only the bits in its opcode's valid_fp_math_ctrl"
     PRESERVE_MARKS = (26, 1), "a replacement may add preserve_sz and preserve_nan_inf"
-    REPLACEMENT_SWIZZLES = (26, 0), "an expression in a replacement may name a component"
+    REPLACEMENT_SWIZZLES = (25, 3), "an expression in a replacement may name a component"
     FOLDED_REPLACEMENTS = (26, 0), "each instruction of a replacement is constant-folded as it is built"
-    COMPOSED_SWIZZLES = (26, 0), "ALU users take over the swizzle of a replacement, with no mov between"
-    KNOWN_LOW_ZEROS = (26, 0), "is_unsigned_multiple_of_* take any source, not only a constant"
+    COMPOSED_SWIZZLES = (26, 1), "ALU users take over the swizzle of a replacement, with no mov between"
+    KNOWN_LOW_ZEROS = (25, 3), "is_unsigned_multiple_of_* take any source, not only a constant"
     CLASS_ANALYSIS = (26, 1), "range analysis computes a set of float classes, not a sign"
     FLOAT_RANGES = (26, 1), "a range condition reads its value as a float, whatever the type of the operand"
     UNIT_RANGES = (26, 1), "range analysis decides is_zero_to_one and is_gt_0_and_lt_1, not only for a constant"

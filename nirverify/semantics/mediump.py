@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from nirverify.semantics.machine import Machine
 from nirverify.semantics.opcode import Component, Freedoms, Opcode, apply
@@ -24,23 +24,40 @@ def _out_of_range(opcode: Opcode, source: SymbolicValue, wide: Term) -> Term:
     return bv.slt(wide, 0 if known == "uint" else -0x8000) | bv.slt(0x7FFF if known == "int" else 0xFFFF, wide)
 
 
+def _has_one_value(opcode: Opcode, wide: Term) -> Term:
+    """Whether a user sees the same, rounded or not. It may extend an integer either way."""
+    if opcode.output.base != "float":
+        return bv.ult(wide, 0x8000)
+    x = fp.from_bits(wide)
+    return logic.eq(fp.convert(fp.RNE, fp.quantize(fp.RNE, x, FLOATS[16]), x.sort), x)
+
+
+def _same(opcode: Opcode, x: Term, y: Term) -> Term:
+    return logic.eq(fp.from_bits(x), fp.from_bits(y)) if opcode.output.base == "float" else logic.eq(x, y)
+
+
 def relaxed(
-    machine: Machine, opcode: Opcode, size: int, source: SymbolicValue, narrow: list[Component], adds_freedom: bool
+    machine: Machine,
+    opcode: Opcode,
+    size: int,
+    source: SymbolicValue,
+    narrow: list[Component],
+    expected: Mapping[int, Term] | None = None,
 ) -> tuple[list[Component], list[Term]]:
     """The result of a `*mp` opcode, and the same at full precision.
 
-    With `adds_freedom`, its users expect a plain half. They may see it unrounded, so it has no one value if it rounds.
+    `expected` has, by lane, all that its users are ready to see unrounded. Any other result must have one value.
     """
     assert opcode.full_precision is not None
     wide = apply(opcodes_of(machine.dialect)[opcode.full_precision], machine, size, [source.lanes], len(narrow))
     result = []
-    for (bits, undefined, poison), full in zip(narrow, wide, strict=True):
+    for lane, ((bits, undefined, poison), full) in enumerate(zip(narrow, wide, strict=True)):
         outside = _out_of_range(opcode, source, full.bits)
-        if adds_freedom and opcode.output.base == "float":
-            x = fp.from_bits(full.bits)
-            outside |= logic.ne(fp.convert(fp.RNE, fp.quantize(fp.RNE, x, FLOATS[16]), x.sort), x)
         if opcode.output.base != "float" and _integer_type(source):  # this is f2imp or f2ump in two steps
             poison |= outside
+        if expected is not None:
+            is_expected = _same(opcode, full.bits, expected[lane]) if lane in expected else logic.FALSE
+            outside |= ~is_expected & ~_has_one_value(opcode, full.bits)
         bits = machine.undefined(f"{opcode.name} range", outside, bits, (bits,))
         result.append(Component(bits, undefined | outside, poison))
     return result, [component.bits for component in wide]

@@ -187,7 +187,7 @@ static void apply(const struct step *step, const struct operand *operands, const
       if (is_tiny(in[i], width) && in_mode(variant.mode, FLUSH_FP16, width) && !(step->flags & UNROUNDED))
          in[i] &= sign(width);
    }
-   if ((step->kind == DIVISION && !in[1]) || (step->kind == EXTRACT && in[1] >= bits / step->detail)) {
+   if ((step->kind == DIVISION && !in[1]) || (step->kind == EXTRACT && in[1] > (bits - 1) / step->detail)) {
       out->flags |= step->flags & FOLDED ? UNSURE : POISON;
       return;
    }

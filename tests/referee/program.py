@@ -87,11 +87,12 @@ def _folder_modes(value, size, sizes, mode, flags):
     if "half" in opcode or opcode == "fquantize2f16":
         sizes = sizes | {16}
     options = [bit(FLUSH, x) for x in sizes if mode.leaves_open(x, KEEP, FLUSH)]
+    flushes = sum(options)  # each value may be flushed on its own, so a folded one tells nothing new
     if sizes and _NARROWING.fullmatch(opcode):
         narrow = 32 if opcode == "f2f32" else 16
         if size > narrow and mode.leaves_open(narrow, RTNE, RTZ) and (flags & BEFORE or "2f" in opcode):
             options.append(bit(RTZ, narrow))
-    actual = mode.asked | (0 if flags & FOLDED else mode.chosen & sum(options))
+    actual = mode.asked | mode.chosen & (flushes if flags & FOLDED else sum(options))
     if _is_faulty(opcode, size, *(any(actual & bit(request, x) for x in sizes) for request in (FLUSH, RTZ))):
         raise FolderFault(opcode)
     if not flags & BEFORE:

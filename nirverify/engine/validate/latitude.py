@@ -36,7 +36,7 @@ def excused(instance: Instance) -> Excused:
         answer, reason, _ = prove_inexact(instance, EXACT, Context(_SECONDS))
         refused = answer.status == "sat" or (answer.status == "unsat" and reason is not None)
     else:
-        answer, reason, _ = prove_lowering(instance, Context(_SECONDS))
+        answer, reason, *_ = prove_lowering(instance, Context(_SECONDS))
         refused = answer.status == "sat"
     if not refused:
         return Excused.EVERYTHING

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 from nirverify.prover.reals import extended
 from nirverify.prover.reals.extended import Number
 from nirverify.prover.reals.queries import float_inputs, seen, solve
@@ -28,8 +26,8 @@ def keeps_nans(claim: Refinement, context: Context) -> bool:
 
 
 def _rounds(term: Term) -> bool:
-    if term.op == "fp.mul" and term.args[2].is_const:  # a power of two only moves the exponent
-        return math.frexp(abs(soft.decode(term.sort, term.args[2].value)))[0] != 0.5
+    if term.op == "fp.mul" and term.args[2].is_const:  # doubling is exact, as in a + (a + b) -> 2a + b
+        return abs(soft.decode(term.sort, term.args[2].value)) not in (1, 2)
     if term.op == "fp.convert":
         return term.width < term.args[1].width
     return term.op in fp.ROUNDING_OPERATORS

@@ -9,7 +9,7 @@ from nirverify.semantics.dialect import Feature
 from nirverify.semantics.opcode import Call
 from nirverify.semantics.opcodes import words
 from nirverify.semantics.opcodes.integers import SIGNEDNESS
-from nirverify.semantics.opcodes.registry import AFTER_26_2, UNDATED, define, formerly, plain
+from nirverify.semantics.opcodes.registry import AFTER_26_2, define, formerly, plain
 from nirverify.terms import Term, bv, logic
 from nirverify.terms.logic import ite
 
@@ -169,8 +169,8 @@ define("ufind_msb_rev", "uint -> int32", plain(leading_zeros), since=(21, 1))
 define("ifind_msb_rev", "int32 -> int32", lambda call, x: leading_zeros(_unlike_sign(x)), since=(21, 1))
 define("uclz", "uint32 -> uint32", lambda call, x: leading_zeros(x, bv.const(32, 32)), since=(20, 0))
 define("bitfield_reverse", "uint -> uint", lambda call, x: bv.concat(*words.split(x, 1)))
-define("interleave", "uint, uint -> uint32", plain(interleave), since=UNDATED)
-define("interleave_agx", "uint16, uint16 -> uint32", plain(interleave), since=(23, 2), until=UNDATED)
+define("interleave", "uint, uint -> uint32", plain(interleave), since=(25, 3))
+define("interleave_agx", "uint16, uint16 -> uint32", plain(interleave), since=(23, 2), until=(25, 3))
 formerly("bit_count", (18, 1), "uint32 -> uint32")
 formerly("find_lsb", (18, 1), "int32 -> int32")
 formerly("ufind_msb", (18, 1), "uint32 -> int32")

@@ -7,7 +7,7 @@ from functools import partial
 
 from nirverify.semantics.dialect import Version
 from nirverify.semantics.opcode import Call
-from nirverify.semantics.opcodes.registry import OLDEST, STILL_THERE, UNDATED, define, formerly, plain
+from nirverify.semantics.opcodes.registry import OLDEST, STILL_THERE, define, formerly, plain
 from nirverify.terms import FLOATS, Term, bv, fp, logic
 from nirverify.terms.logic import ite
 
@@ -103,7 +103,7 @@ def _reduction(
                 f"float32[{count}], float32[{count}] -> float32[1]",
                 lambda call, a, b: as_float(holds(call, a, b), 32),
                 since=since,
-                until=UNDATED,
+                until=(26, 1),
                 commutative=True,
             )
 

@@ -59,7 +59,7 @@ def from_integer(call: Call, x: Term, width: int, signed: bool) -> Term:
 
 
 def to_half(toward: Term, call: Call, x: Term) -> Term:
-    return fp.convert(toward, x, FLOATS[16])
+    return fp.convert(toward, x, FLOATS[16]) if toward is fp.RNE else call.quantize(toward, x, 16)
 
 
 def quantize_to_half(call: Call, x: Term) -> Term:
@@ -118,7 +118,7 @@ formerly("fquantize2f16", UNDATED, "float -> float")
 for letter, base, signed in SIGNEDNESS:
     rounded = partial(round_to_integer, signed=signed)
     define(
-        f"f2{letter}32_rtne", f"float32 -> {base}32", rounded, since=UNDATED if signed else (26, 2), controls="exact"
+        f"f2{letter}32_rtne", f"float32 -> {base}32", rounded, since=(25, 3) if signed else (26, 2), controls="exact"
     )
     for width in (8, 16, 32):
         saturated = partial(truncate_saturating, width=width, signed=signed)

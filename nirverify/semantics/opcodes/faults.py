@@ -148,7 +148,7 @@ FAULTS = {
         "the float result is converted to an integer",
         "fmax_agx@32 3f800000, 0",
         "3f800000",
-        UNDATED,
+        (26, 1),
     ),
     "unmasked bytes": Fault(
         "pack_uvec4_to_uint", "components are not masked", "pack_uvec4_to_uint@32 100 0 0 0", "0", UNDATED

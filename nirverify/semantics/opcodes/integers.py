@@ -150,10 +150,10 @@ define(
     "umul_16x16",
     "uint32, uint32 -> uint32",
     lambda call, a, b: words.low_bits(a, 16) * words.low_bits(b, 16),
-    since=UNDATED,
+    since=(25, 3),
     commutative=True,
 )
-alias("umul_low", "umul_16x16", (19, 2), UNDATED)
+alias("umul_low", "umul_16x16", (19, 2), (25, 3))
 define("imul24", "int32, int32 -> int32", lambda call, a, b: product_24(a, b, True), since=(19, 3), commutative=True)
 define("umul24", "int32, int32 -> int32", lambda call, a, b: product_24(a, b, False), since=(20, 1), commutative=True)
 define(

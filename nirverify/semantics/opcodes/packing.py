@@ -105,7 +105,7 @@ define("unpack_half_2x16_flush_to_zero", "uint32[1] -> float32[2]", unpack_flush
 define("unpack_half_x_dxil", "uint32 -> float32", _component(unpack_halves, 0), since=UNDATED)
 for index, axis in enumerate("xy"):
     name = f"unpack_half_2x16_split_{axis}"
-    define(name, "uint32 -> float32", _component(unpack_halves, index), until=UNDATED)
+    define(name, "uint32 -> float32", _component(unpack_halves, index), until=(26, 1))
     formerly(name, (18, 3), "uint32[1] -> float32[1]")
     define(
         f"{name}_flush_to_zero", "uint32 -> float32", _component(unpack_flushed, index), since=(19, 3), until=(24, 2)
