@@ -42,7 +42,7 @@ def confirmations(mesa, rule_file, entries):
     refuted = {rule: entry for rule, entry in zip(load([rule_file]), entries, strict=True) if entry["counterexample"]}
     results = judge_rules(list(refuted), Settings(jobs=1, cache_dir=rule_file.parent / "cache"))
     assert all(result.cached for result in results)
-    return {refuted[x.rule]["rule"]: mesa.run(confirm, x.rule, x.judgement.counterexample) for x in results}
+    return {refuted[x.rule]["rule"]: mesa.run(confirm, x.rule, x.judgement) for x in results}
 
 
 def test_no_rule_is_dropped(mesa, rule_file, entries):

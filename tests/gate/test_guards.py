@@ -125,9 +125,16 @@ def test_a_guard_that_leaves_only_shifts_by_nothing_is_not_offered(project):
     assert (rule["verdict"], rule["suggestion"]) == ("wrong", None)
 
 
-@pytest.mark.parametrize(("kind", "only_undefined"), [("u", True), ("i", False)])
-def test_a_finding_that_needs_an_undefined_search_says_so_and_gets_no_size(project, kind, only_undefined):
+@pytest.mark.parametrize(("kind", "verdict"), [("u", "proved"), ("i", "wrong")])
+def test_an_index_out_of_range_is_poison_and_so_no_finding(project, kind, verdict):
     project.write(f"(('extract_u8', ('extract_u8', a, b), 0), ('extract_{kind}8', a, b))")
     (rule,) = project.check("rules.py").report["rules"]
-    assert (rule["verdict"], any("is defined" in note for note in rule["notes"])) == ("wrong", only_undefined)
-    assert ("@8" in (rule["suggestion"] or "")) != only_undefined
+    assert rule["verdict"] == verdict
+    assert ("@8" in (rule["suggestion"] or "")) == (verdict == "wrong")
+
+
+def test_a_finding_that_needs_an_undefined_search_says_so_and_gets_no_size(project):
+    project.write("(('iand', ('i2imp', a), 1), ('bcsel', ('ilt', a, 0x10000), ('iand', ('u2u16', a), 1), 2))")
+    (rule,) = project.check("rules.py").report["rules"]
+    assert rule["verdict"] == "wrong" and any("is defined" in note for note in rule["notes"])
+    assert "@" not in (rule["suggestion"] or "")

@@ -40,7 +40,9 @@ def test_the_rules_of_a_loop(explain):
     assert (result.exit_code, re.findall(r"id: (\w+)", result.stdout)) == (0, [proved])
 
 
-@pytest.mark.parametrize(("line", "answers"), [(4, ["sat", "unsat", "unsat", "unsat"]), (5, ["unsat"]), (6, ["unsat"])])
+@pytest.mark.parametrize(
+    ("line", "answers"), [(4, ["sat", "unsat", "unsat", "unsat"]), (5, ["unsat"] * 2), (6, ["unsat"] * 3)]
+)
 def test_z3_reads_the_script_and_agrees(explain, line, answers):
     script = explain(line, "--smtlib").stdout
     assert re.findall(r"Expected: (\w+)", script) == answers

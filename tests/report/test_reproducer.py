@@ -110,7 +110,7 @@ def test_inputs_stay_where_glsl_defines_the_result(written):
 def test_what_glsl_does_not_promise_is_said(written):
     assert "# It needs NaN" in written("(('inot', ('flt', a, b)), ('fge', a, b))")
     assert "a zero's sign" in written("(('b2f32', 'a@1'), ('fneg', ('bcsel', a, -1.0, 0.0)))")
-    assert "# It needs an operand" in written("(('udiv', a, a), 1)")
+    assert "# It needs an operand" in written("(('ishl', a, 32), 0)")
 
 
 def test_precise_is_left_off_where_it_would_stop_the_rule(written):

@@ -115,8 +115,12 @@ def test_impossible_shapes():
     assert shape_of(parse("(('fdot3', ('vec2', a, b), c), a)")).mismatch == "vec2 has no component z"
     assert shape_of(parse("(('fdot2', ('unpack_half_2x16.y', a), c), c)")).mismatch
     assert shape_of(parse("(('fdot2', a, b), ('fmul.y', a, b))", "26.2")).overread == "fmul has no component y"
-    twice = "(('fadd', ('fdot2', a, b), a), a)"
-    assert (shape_of(parse(twice)).mismatch, bool(shape_of(parse(twice, "26.2")).mismatch)) == (None, True)
+
+
+@pytest.mark.parametrize("dialect", ["25.1", "26.2"])
+def test_a_variable_may_be_read_at_two_widths(dialect):
+    shape = shape_of(parse("(('fadd', ('fdot2', a, b), a), a)", dialect))
+    assert (shape.mismatch, shape.variables["a"]) == (None, 2)
 
 
 @pytest.fixture(scope="module")

@@ -10,6 +10,7 @@ from nirverify.checker.judge import judge
 from nirverify.errors import InternalError
 from nirverify.prover.exact import ExactProof
 from nirverify.rules.encoder import encode
+from nirverify.rules.instances import Instance
 from nirverify.rules.parse import parse_text
 from nirverify.semantics.dialect import Dialect
 from nirverify.smt import ladder
@@ -112,7 +113,7 @@ CASES = [
 
 def query(search, replace):
     rule = parse_text(f"({search}, {replace})", Dialect.of())
-    return ExactProof(encode(rule, rule.assignments[0])).formula
+    return ExactProof(encode(Instance(rule, rule.assignments[0], 1))).formula
 
 
 @pytest.mark.parametrize(("prover", "search", "right", "wrong"), CASES, ids=[case[0] for case in CASES])

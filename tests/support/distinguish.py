@@ -116,7 +116,7 @@ def holds_on_every_input(mesa, rule):
         result = evaluate(mesa, rule, sizes, inputs, mode)
         if result.differs.any():
             return False
-        holds = holds if result.agrees.all() else None
+        holds = holds if result.agrees.all() and not result.search.open.all() else None
         if not _has_floats(result):
             break
     return holds

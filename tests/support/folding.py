@@ -32,6 +32,7 @@ RENAMED = {
     "fcos_amd": "fcos_normalized_2_pi",
 }
 HARDWARE = re.compile(r"f(rcp|rsq|sqrt|div|exp2|log2|pow|mod|rem|sin\w*|cos\w*)")
+DIVIDES = re.compile(r"[iu]div|[iu]mod|irem")
 MOVES = re.compile(r"mov|vec\d+|b(32)?csel")
 BLIND_TO_ZEROS = re.compile(
     r"f(add|sub|mulz?|maz?|ma_weak|madz?|neg|abs|min|max|sat|floor|ceil|trunc|fract|round_even|lrp|dot\w+|sqrt|exp2|log2"
@@ -169,6 +170,8 @@ class _Interpreter:
             self.inherit(value, [bool(fixed or kind[2]) for kind in kinds])
         value.open = value.open | (by_lane(UNPOISONED[name](case)) if name in UNPOISONED else no)
         value.open = value.open | self.chooses(value, case)
+        if DIVIDES.fullmatch(name):  # the folder gives 0, and backends other values
+            value.open = value.open | (sources[1].bits == 0)
         self.grant(value, info)
         return value
 
@@ -381,6 +384,8 @@ def confirm(mesa, rule, judgement):
         return Confirmation(Status.CONFIRMED, ", ".join(result.unchecked))
     if departure := next(filter(None, departures), None):
         return departure
+    if result.replace.open.any() and not result.search.open.any():
+        return Confirmation(Status.CHOICE, "the replacement is undefined")
     if result.unequal[0] or result.replace.any_nan.any():
         return Confirmation(Status.CHOICE, "the search chooses too" if result.unequal[0] else "the replacement's NaN")
     return Confirmation(Status.CONTRADICTED, "the sides agree")

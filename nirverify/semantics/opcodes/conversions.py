@@ -59,7 +59,8 @@ def from_integer(call: Call, x: Term, width: int, signed: bool) -> Term:
 
 
 def to_half(toward: Term, call: Call, x: Term) -> Term:
-    return fp.convert(toward, x, FLOATS[16]) if toward is fp.RNE else call.quantize(toward, x, 16)
+    """Rounding up or down is meant, as a bound. Toward zero is merely what some hardware does."""
+    return call.quantize(toward, x, 16) if toward in (fp.RTP, fp.RTN) else fp.convert(toward, x, FLOATS[16])
 
 
 def quantize_to_half(call: Call, x: Term) -> Term:
