@@ -71,8 +71,9 @@ def _rounds(value: SymbolicValue) -> bool:
     return soft.decode(FLOATS[width], literal_bits(value.literal, width)) != value.literal
 
 
-def _refusal(instance: Instance, claim: Refinement, mark: str, context: Context) -> Reason | None:
+def _refusal(instance: Instance, unmarked: Refinement, mark: str, context: Context) -> Reason | None:
     """Why the mark does not allow this identity."""
+    claim = marked_claim(instance, unmarked)
     if not has_a_domain(claim, context):
         return Reason.NO_DOMAIN
     floats = [x.lanes[0].width for x in values_of(claim.source) if x.is_float or x.read_as == "float"]
@@ -80,7 +81,7 @@ def _refusal(instance: Instance, claim: Refinement, mark: str, context: Context)
         return Reason.NARROWER
     if mark == "~":
         return None
-    if not keeps_nans(claim, context):
+    if not keeps_nans(unmarked, context):
         return Reason.CONTRACT_LOSES_NAN
     # Until ffma_weak came, a backend could split an ffma, so its product counts as computed.
     may_split_fma = "ffma_weak" not in native_opcodes(instance.rule.dialect)
@@ -120,8 +121,8 @@ def _stand_ins(
             if other.lanes in tried or not read.issuperset(x for x in core.variables(*other.lanes) if x.sort != BOOL):
                 continue
             tried.add(other.lanes)
-            of_part = marked_claim(instance, replace(claim, source=part, target=other, observed=all_bits))
-            if is_identity(of_part, context) and not _refusal(instance, of_part, mark, context):
+            of_part = replace(claim, source=part, target=other, observed=all_bits)
+            if is_identity(marked_claim(instance, of_part), context) and not _refusal(instance, of_part, mark, context):
                 yield stand_in
 
 
@@ -169,7 +170,7 @@ def _prove_inexact(instance: Instance, exact: Encoding, context: Context) -> Ine
     if mark := roots.get(instance.rule.search):
         marked = marked_claim(instance, claim)
         answer = prove_identity(marked, rounded_claim(instance), context)
-        whole = Inexact(answer, _refusal(instance, marked, mark, context) if answer.status == "unsat" else None)
+        whole = Inexact(answer, _refusal(instance, claim, mark, context) if answer.status == "unsat" else None)
         if whole.holds:
             return whole
     for parts in [roots, *[other for other in _smaller_parts(instance, roots) if other != roots]]:

@@ -15,8 +15,9 @@ from nirverify.prover.counterexample import Counterexample
 from nirverify.rules.encoder import Encoding, encode
 from nirverify.rules.instances import Instance
 from nirverify.rules.marks import PRESERVE_MARKS, Path, can_be_exact, expressions, opcode_of, unpreserved
+from nirverify.rules.premises import constant_names
 from nirverify.rules.text import with_replacement_marks
-from nirverify.rules.tree import Constant, Rule, nodes
+from nirverify.rules.tree import Constant, Expression, Node, Rule, Variable, nodes
 from nirverify.semantics.dialect import Feature
 from nirverify.semantics.refinement import Refinement, values_of
 from nirverify.smt.context import Context
@@ -80,16 +81,39 @@ def _without_controls(mark: str, case: Case, rule: Rule, context: Context, only_
     return Trial(answer, Witness(claim, answer.model, _WITHOUT[mark]) if claim else None)
 
 
+def _reads_new_infinity(instance: Instance) -> bool:
+    """Whether the replacement has an infinite literal, or computes with a constant that the search only selects."""
+    rule, sizes, _ = instance
+
+    def names(node: Node) -> set[str]:
+        if not isinstance(node, Expression):
+            return {node.name} if isinstance(node, Variable) else set()
+        return set().union(*map(names, node.sources)) if opcode_of(rule, sizes, node).moves else set()
+
+    def operands(side: Node) -> list[Node]:
+        opcodes = [(node, opcode_of(rule, sizes, node)) for _, node in expressions(side)]
+        pairs = [x for node, op in opcodes if "ninf" in op.controls for x in zip(node.sources, op.inputs, strict=True)]
+        return [source for source, kind in pairs if kind.base == "float"]
+
+    always_read = {x.name for x in operands(rule.search) if isinstance(x, Variable)}
+    return any(isinstance(x, Constant) and abs(x.value) == math.inf for x in nodes(rule.replace)) or any(
+        names(x) & constant_names(rule) - always_read for x in operands(rule.replace)
+    )
+
+
 def _without_specials_over_reals(case: Case, instance: Instance, context: Context) -> Trial:
-    """An inexact replacement may overflow or meet a pole, but not rely on a NaN or on an infinite literal."""
+    """An inexact replacement may overflow or meet a pole, but not rely on a NaN or on an infinite constant."""
     from nirverify.checker.inexact import marked_claim, over_reals, rounded_claim
     from nirverify.prover.reals.identity import prove_identity
 
-    is_infinite = any(isinstance(x, Constant) and abs(x.value) == math.inf for x in nodes(instance.rule.replace))
     if case.proved and over_reals(instance, context.unlogged()).status != "unsat":
         return Trial(_HOLDS)  # what lies around the marked parts holds only bit for bit
     specials = case.verdict is Verdict.LOWERING
-    how = Encoding(over_reals=True, specials=specials, missing={"nnan": logic.TRUE, "ninf": logic.truth(is_infinite)})
+    how = Encoding(
+        over_reals=True,
+        specials=specials,
+        missing={"nnan": logic.TRUE, "ninf": logic.truth(_reads_new_infinity(instance))},
+    )
     claim, rounded = encode(instance, how), rounded_claim(instance, how)
     claim = claim if specials or case.proved else marked_claim(instance, claim)
     answer = prove_identity(claim, rounded, context, specials)

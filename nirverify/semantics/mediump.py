@@ -71,9 +71,10 @@ def seen_unrounded(
     result: list[Component],
     freedoms: Freedoms,
 ) -> list[Component]:
-    """A consumer that takes any width may read its `*mp` operands at full precision, which `unrounded` holds."""
+    """A consumer that takes any width may read `*mp` operands of its type at full precision, which `unrounded` holds."""
     unsized = [index for index, kind in enumerate(opcode.inputs) if not kind.bits]
-    if not opcode.output.bits or not unsized or not all(unrounded[index] for index in unsized):
+    is_punned = any((opcode.inputs[i].base == "float") != (sources[i].type == "float") for i in unsized)
+    if not opcode.output.bits or not unsized or is_punned or not all(unrounded[index] for index in unsized):
         return result
     seen = logic.TRUE if machine.over_reals else machine.choose("unrounded", BOOL, sources[unsized[0]].lanes)
     operands = [(index in unsized and unrounded[index]) or source.lanes for index, source in enumerate(sources)]

@@ -30,6 +30,16 @@ def test_every_broken_rule_is_refuted(cases):
     assert {name: x.verdict for name, x in judgements.items() if x.verdict not in refuted or not x.counterexample} == {}
 
 
+def test_the_fixes_that_still_fail_are_these(cases):
+    judgements = {case["id"]: judged(case["fixed"]) for case in cases if case.get("fixed")}
+    assert {name: x.marking and x.marking.marks for name, x in judgements.items() if not x.verdict.passes} == {
+        NEEDS_POSITIVE_ZERO: ("nsz",),
+        "round-even-lowering-ties": ("nsz",),
+        "minus-fract-to-floor": ("~",),  # toward zero
+        "funnel-shift-zero-count": None,  # a count of 32
+    }
+
+
 def in_default_mode(judgement):
     return {size.holds_in_default_mode for size in judgement.sizes if size.verdict is not Verdict.DEAD}
 
