@@ -87,7 +87,7 @@ TEMPLATES = {
     "when": [
         f"(('~fmul', 'a@$SIZE', '#b'), a, when('b == 1.0 <&&|OR> <|!>nir_is_<{MODE_TESTS}>{MODE}'))",
         "(('~fmul', 'a@$SIZE', '#b'), a, when('b == 1.0<| OR b + 1.0 == b| OR b * b == 1.0| OR b != b>'))",
-        "(('~fmul', 'a@32', '#b'), a, when('b == 1.0 OR 1e<15|30> ABOVE b * b / 1e9 && b + 1.0 == b'))",
+        "(('~fmul', 'a@32', '#b'), a, when('b == 1.0 OR 1e<15|30> ABOVE b && b ABOVE 0.0 && b + 1.0 == b'))",
         "(('umin', ('iand', 'a@32', 15), '#b(uint)'), ('iand', a, 15), when('b ABOVE <13|14|15>'))",
     ],
     "marks on integers": [
