@@ -5,9 +5,9 @@
   entry: nirverify check --since HEAD
   args: [.]
   language: python
-  # An edit to an opcode or to the matcher can break rules in any file.
+  # An edit to an opcode, a header or a data file can break rules in any file.
   pass_filenames: false
-  files: '\.py$|(^|/)(nir_search\.c|nir_search_helpers\.h|r300_nir\.[ch]|VERSION)$'
+  always_run: true
 - <<: *hook
   id: nirverify-system
   description: The same, with the nirverify that is on the PATH

@@ -1,5 +1,6 @@
 """The recipes of docs/ci.md, taken from the page."""
 
+import json
 import os
 import re
 import shutil
@@ -26,6 +27,14 @@ def run(*command, **variables):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     environment = {**os.environ, "PATH": path, **variables}
     return subprocess.run(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+
+def shell(lines, **variables):
+    return run("sh", "-ec", "\n".join(lines), **variables).returncode
+
+
+def gitlab_jobs():
+    return yaml.safe_load(recipe("# .gitlab-ci.yml") + recipe("# more for .gitlab-ci.yml"))
 
 
 def test_meson(project):
@@ -63,7 +72,8 @@ def test_pre_commit(project, tmp_path):
 
 
 @pytest.mark.parametrize(("added", "status"), [(RIGHT, 0), (NEW, 1)])
-def test_the_script_of_the_gitlab_job_in_a_shallow_clone(project, tmp_path, monkeypatch, added, status):
+@pytest.mark.parametrize("is_push", [False, True])
+def test_the_script_of_the_gitlab_job_in_a_shallow_clone(project, tmp_path, monkeypatch, added, status, is_push):
     job = yaml.safe_load(recipe("# .gitlab-ci.yml"))["nirverify"]
     project.write(KNOWN, name="src/rules.py")
     project.commit()
@@ -72,6 +82,39 @@ def test_the_script_of_the_gitlab_job_in_a_shallow_clone(project, tmp_path, monk
     project.commit()
     project.git("clone", "--depth=1", project.root.as_uri(), str(tmp_path / "job"))
     monkeypatch.chdir(tmp_path / "job")
-    assert run("sh", "-ec", "\n".join(job["script"]), CI_MERGE_REQUEST_DIFF_BASE_SHA=base).returncode == status
+    event = {
+        "CI_MERGE_REQUEST_DIFF_BASE_SHA": "" if is_push else base,
+        "CI_COMMIT_BEFORE_SHA": base if is_push else "0" * 40,
+        "CI_COMMIT_BRANCH": "main" * is_push,
+    }
+    assert (shell(job["script"], **event), shell(job["after_script"], **event)) == (status, 0)
+    assert len(json.loads(Path("nirverify.json").read_text())) == (0 if is_push else status)
     artifacts = job["artifacts"]
     assert all(map(os.path.exists, [*job["cache"]["paths"], *artifacts["paths"], *artifacts["reports"].values()]))
+
+
+def test_a_nightly_run_of_the_gitlab_job_passes_known_findings(project):
+    project.write(KNOWN, name="src/rules.py")
+    project.commit()
+    assert (
+        shell(gitlab_jobs()["nirverify"]["script"], CI_MERGE_REQUEST_DIFF_BASE_SHA="", CI_COMMIT_BEFORE_SHA="0" * 40)
+        == 0
+    )
+
+
+def test_the_shards_find_a_wrong_rule_of_the_tree(project):
+    jobs = gitlab_jobs()
+    project.write(RIGHT, NEW, name="src/rules.py")
+    statuses = [shell(jobs["nirverify-shard"]["script"], CI_NODE_INDEX=index, CI_NODE_TOTAL="2") for index in "12"]
+    assert (sorted(statuses), shell(jobs["nirverify-merge"]["script"])) == ([0, 1], 1)
+
+
+def test_the_gitlab_jobs_fit_the_pipeline_of_mesa(mesa_26_1):
+    jobs = gitlab_jobs()
+    text = (mesa_26_1 / ".gitlab-ci.yml").read_text() + recipe("# .gitlab-ci.yml") + recipe("# more for .gitlab-ci.yml")
+    pipeline = yaml.load(text, yaml.BaseLoader)  # which reads over GitLab's tag !reference
+    for name, job in jobs.items():
+        assert name in pipeline and job["stage"] in pipeline["stages"]
+        assert job["timeout"] != pipeline["default"]["timeout"]
+        assert {tag.removeprefix("$") for tag in job["tags"]} <= pipeline["variables"].keys()
+        assert set(job["needs"]) <= jobs.keys()
