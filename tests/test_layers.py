@@ -24,7 +24,7 @@ LAYERS = [
     {"c"},
     {"terms"},
     {"files", "gc_pause", "child"},
-    {"errors"},
+    {"errors", "reads"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 PACKAGE = Path(nirverify.__file__).parent

@@ -5,9 +5,12 @@ from __future__ import annotations
 import importlib
 import sys
 from contextlib import suppress
+from typing import Any
 
 import click
 
+from nirverify import reads
+from nirverify.cli.process import open_streams, stoppable
 from nirverify.errors import InputError
 
 COMMANDS = ("check", "prove", "explain", "merge", "opt", "audit", "emit", "resolves")
@@ -20,21 +23,28 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return importlib.import_module(f"nirverify.cli.{cmd_name}").command if cmd_name in COMMANDS else None
 
-    def invoke(self, ctx: click.Context) -> object:
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        """As the program, which owns the streams and the signals."""
+        open_streams()
+        with stoppable():
+            return self.main(*arguments, **options)
+
+    def main(self, *arguments: Any, **options: Any) -> Any:
         try:
-            return super().invoke(ctx)
-        except BrokenPipeError:
-            raise  # click ends quietly on this
+            with reads.recorded():
+                return super().main(*arguments, **options)
         except (InputError, OSError) as error:
             from nirverify.report.wording import printable
 
-            click.echo("\n".join(map(printable, f"error: {error}".split("\n"))), err=True)
-            if isinstance(error, OSError):  # or Python would try to write the output once more on its way out
-                with suppress(OSError):
-                    sys.stdout.close()
+            with suppress(OSError):
+                click.echo("\n".join(map(printable, f"error: {error}".split("\n"))), err=True)
+            for stream in sys.stdout, sys.stderr:
+                try:
+                    stream.flush()
+                except OSError:  # Python would try once more on its way out, and change the status
+                    with suppress(OSError):
+                        stream.close()
             sys.exit(2)
-        except KeyboardInterrupt:
-            sys.exit(130)
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})

@@ -10,8 +10,8 @@ from pathlib import Path
 import click
 
 from nirverify.cli.options import FILE, dialect_options, prover_options
-from nirverify.cli.output import Reports, finish, output_options
-from nirverify.errors import InputError
+from nirverify.cli.output import Reports, finish, output_options, protect
+from nirverify.errors import InputError, Place
 from nirverify.gate.baseline import entry_line
 from nirverify.gate.config import NAME, find_config, read_config
 from nirverify.gate.run import Gate, Request
@@ -19,7 +19,7 @@ from nirverify.gate.selection import Part, Selection, Target, digest
 from nirverify.repair.suggestions import repaired
 from nirverify.report.document import Document, Shard, document
 from nirverify.report.progress import progress
-from nirverify.report.wording import counted, printable
+from nirverify.report.wording import BUNDLED, counted, printable
 from nirverify.rules.text import rule_text
 from nirverify.workers.settings import Settings
 
@@ -27,7 +27,7 @@ from nirverify.workers.settings import Settings
 def _configure(context: click.Context, option: click.Parameter, path: Path | None) -> None:
     """Runs before the other options are read, but after --no-config where that is given."""
     if path := path or (None if context.meta.get("no_config") else find_config()):
-        context.default_map = read_config(path)
+        context.default_map, context.meta["config"] = read_config(path), path
 
 
 def _skip_config(context: click.Context, option: click.Parameter, given: bool) -> None:
@@ -39,6 +39,14 @@ _early_option = partial(click.option, is_eager=True, expose_value=False)
 
 def _tell(text: str) -> None:
     click.echo(printable(text), err=True)
+
+
+def _refuse_bundled(given: dict[str, object]) -> None:
+    """Whoever gives one of these means rules of their own, and a pass of the bundled ones would mislead them."""
+    if config := click.get_current_context().meta.get("config"):
+        raise InputError('no rules are named: set `paths = ["src"]` here, or give a PATH', Place(str(config)))
+    for option in (option for option, value in given.items() if value is not None):
+        raise InputError(f"with {option} you need a PATH, such as `.`, or only the bundled rules would be checked")
 
 
 def _fix(gate: Gate) -> Gate:
@@ -72,7 +80,16 @@ def _report(gate: Gate) -> Document:
         "unchanged": len(gate.selected) - len(gate.due),
         "unselected": len(gate.loaded) - len(gate.selected),
     }
-    return {**document(gate.outcome(), shard), "not_judged": not_judged}
+    return {**document(gate.outcome(), shard), "not_judged": not_judged, "bundled": not gate.request.selection.paths}
+
+
+def _dumps(shaders: Path | None, reports: Reports) -> list[str]:
+    """Those in a directory, which is searched only if a report could replace one."""
+    if not (shaders and shaders.is_dir() and any(path.exists() for _, path in reports)):
+        return []
+    from nirverify.engine.dumps import find_dumps
+
+    return [dump.name for dump in find_dumps([shaders])]
 
 
 @click.command("check")
@@ -125,16 +142,20 @@ def command(
         "--update-baseline needs --baseline FILE": update_baseline and baseline is None,
         "--reason goes with --update-baseline": reason is not None and not update_baseline,
         "--fix cannot go with --shard: an edit moves a rule to another shard": fix and shard is not None,
-        "--fix and --since need a PATH, such as `.`": (fix or since is not None) and not paths,
     }
     for cause in filter(misuses.get, misuses):
         raise InputError(cause)
+    if not paths:
+        _refuse_bundled(
+            {"--fix": fix or None, "--since": since, "--shard": shard, "--baseline": baseline, "--mesa": mesa}
+        )
     context = click.get_current_context()
     if fix and settings.cache_dir is None:  # so that checking again costs only what was edited
         scratch = context.with_resource(tempfile.TemporaryDirectory(prefix="nirverify-"))
         settings = replace(settings, cache_dir=Path(scratch))
     selection = Selection(tuple(map(Target.parse, paths)), passes, opcodes)
     part = None if shard is None else Part.parse(shard)
+    protect([*selection.paths, baseline, context.meta.get("config"), shaders, *_dumps(shaders, reports)], reports)
     gate = Gate(
         Request(
             selection,
@@ -151,8 +172,11 @@ def command(
         ),
         progress,
     )
+    protect({rule.place.file for rule in gate.loaded}, reports)
     if fix:
         gate = _fix(gate)
     if baseline and update_baseline:
         _update_baseline(gate, baseline, reason)
+    if not paths and form == "json":
+        _tell(BUNDLED)
     finish(_report(gate), form, reports)

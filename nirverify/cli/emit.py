@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -11,8 +10,7 @@ import click
 
 from nirverify.cli.options import FILE, dialect_options, prover_options
 from nirverify.emit.tables import Interface, emit, passes_of
-from nirverify.errors import InputError, Place
-from nirverify.files import replace_atomically
+from nirverify.files import refuse_overwrite, replace_atomically
 from nirverify.gate.run import Gate, Request
 from nirverify.gate.selection import Selection, Target
 from nirverify.loading import load
@@ -54,9 +52,8 @@ def command(
     # Proofs can take minutes, so whatever else could refuse the rules comes first.
     loaded = load(files, mesa, dialect, settings.cache_dir)
     passes_of(selection.apply(loaded), interface)
-    inputs = {rule.place.file for rule in loaded} | ({str(baseline)} if baseline else set())
-    if output and os.path.realpath(output) in {os.path.realpath(path) for path in inputs}:
-        raise InputError("the output would overwrite this input", Place(str(output)))
+    if output:
+        refuse_overwrite([output], filter(None, {baseline, *(Path(rule.place.file) for rule in loaded)}))
 
     run = Gate(Request(selection, settings, mesa, dialect, baseline=baseline), progress).outcome()
     report = document(run)

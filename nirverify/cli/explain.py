@@ -12,7 +12,7 @@ from nirverify.checker.batch import judge_rules
 from nirverify.checker.results import Result, Run
 from nirverify.cli.options import FILE, dialect_options, prover_options
 from nirverify.errors import InputError
-from nirverify.files import replace_atomically
+from nirverify.files import refuse_overwrite, replace_atomically
 from nirverify.gate.selection import Selection, Target
 from nirverify.loading import load
 from nirverify.repair.suggestions import with_guards, with_tags
@@ -94,10 +94,12 @@ def command(
         results = judge_rules(rules, settings, advance)
     report = document(Run(tuple(with_guards(with_tags(results), settings))))
     queries = _queries(rules, settings) if smtlib or smtlib_dir else {}
+    scripts = {smtlib_dir / name: script for name, script in queries.items()} if smtlib_dir else {}
+    refuse_overwrite(filter(None, [*scripts, reproducer]), [target.path])
     if smtlib_dir:
         smtlib_dir.mkdir(parents=True, exist_ok=True)
-        for name, script in queries.items():
-            replace_atomically(smtlib_dir / name, script.encode())
+    for path, script in scripts.items():
+        replace_atomically(path, script.encode())
     if smtlib:
         print_lines(f"{script}(reset)\n" for script in queries.values())
     else:

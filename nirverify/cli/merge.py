@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from nirverify.cli.output import Reports, finish, output_options
+from nirverify.cli.output import Reports, finish, output_options, protect
 
 
 @click.command("merge")
@@ -19,4 +19,6 @@ def command(paths: tuple[Path, ...], form: str, reports: Reports) -> None:
     """
     from nirverify.report.shards import merge
 
-    finish(merge(paths), form, reports)
+    report = merge(paths)
+    protect([*paths, *{entry["file"] for entry in (*report["rules"], *report["remarks"])}], reports)
+    finish(report, form, reports)

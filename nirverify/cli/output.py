@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
 import click
 
 from nirverify.cli.options import Command
+from nirverify.files import refuse_overwrite
 from nirverify.report.document import exit_status
 from nirverify.report.formats import FORMATS, parse_spec, write_reports
 from nirverify.report.terminal import print_report
@@ -29,6 +30,11 @@ def output_options(command: Command) -> Command:
     )(command)
     kinds = click.Choice(["text", "json"])
     return click.option("--format", "form", type=kinds, default="text", help="What to print.")(command)
+
+
+def protect(inputs: Iterable[str | Path | None], reports: Reports) -> None:
+    """Raises if a report would replace one of these files, or any other that was read so far."""
+    refuse_overwrite([path for _, path in reports], {Path(path) for path in inputs if path})
 
 
 def finish(report: Any, form: str, reports: Reports, verbose: bool = False) -> NoReturn:

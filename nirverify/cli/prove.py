@@ -10,11 +10,19 @@ import click
 from nirverify.checker.batch import judge_rules
 from nirverify.checker.results import Run
 from nirverify.cli.options import dialect_options, timeout_option
-from nirverify.cli.output import Reports, finish, output_options
+from nirverify.cli.output import Reports, finish, output_options, protect
+from nirverify.errors import InputError, Place
 from nirverify.loading import choose_dialect
 from nirverify.report.document import document
 from nirverify.rules.parse import parse_text
 from nirverify.workers.settings import Settings
+
+
+def _standard_input() -> str:
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig")
+    except (OSError, UnicodeDecodeError) as error:
+        raise InputError(f"cannot read: {error}", Place("<stdin>")) from None
 
 
 @click.command("prove", context_settings={"ignore_unknown_options": True})
@@ -24,7 +32,8 @@ from nirverify.workers.settings import Settings
 @output_options
 def command(rule: str, mesa: Path | None, dialect: str | None, timeout: float, form: str, reports: Reports) -> None:
     """Give one pasted tuple its verdict. A RULE of - is read from standard input."""
-    parsed = parse_text(sys.stdin.read() if rule == "-" else rule, choose_dialect(dialect, mesa, None))
+    parsed = parse_text(_standard_input() if rule == "-" else rule, choose_dialect(dialect, mesa, None))
+    protect(["/dev/stdin"] * (rule == "-"), reports)
     settings = Settings(jobs=1, timeout=timeout)
     results = judge_rules([parsed], settings)
     if results[0].fails:

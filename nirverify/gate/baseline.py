@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -41,6 +42,7 @@ class Baseline:
     preamble: tuple[str, ...] = ()  # comments that a blank line sets off from the first entry
     closing: tuple[str, ...] = ()
     newline: str = "\n"
+    as_read: dict[Key, Entry] = field(default_factory=dict)
 
     @classmethod
     def read(cls, path: Path) -> Baseline:
@@ -55,18 +57,27 @@ class Baseline:
         for number, line in enumerate(map(str.strip, re.split(r"\r\n?|\n", text)), 1):
             place = Place(str(path), number)
             if not line:
-                if not baseline.entries:
-                    baseline.preamble, comments = (*baseline.preamble, *comments), []
+                if has_header and (comments[-1] if comments else not baseline.entries):
+                    comments.append("")
             elif not has_header:
                 has_header = _is_header(line, place)
             elif line.startswith("#"):
                 comments.append(line)
             else:
+                if not baseline.entries:
+                    comments = baseline._take_preamble(comments)
                 fields, _, reason = line.partition("#")
                 baseline.add(_key(fields, place), Entry(reason.strip(), tuple(comments), number))
                 comments = []
-        baseline.closing = tuple(comments)
+        baseline.closing = _trimmed(comments if baseline.entries else baseline._take_preamble(comments))
+        baseline.as_read = dict(baseline.entries)
         return baseline
+
+    def _take_preamble(self, comments: list[str]) -> list[str]:
+        """Returns the comments after the last blank line."""
+        end = max((number for number, line in enumerate(comments, 1) if not line), default=0)
+        self.preamble = _trimmed(comments[:end])
+        return comments[end:]
 
     def add(self, key: Key, entry: Entry) -> None:
         """A merge in git may leave an entry there twice; both reasons are kept."""
@@ -76,13 +87,25 @@ class Baseline:
             self.entries[key] = Entry(reasons, first.comments + entry.comments, first.line)
 
     def text(self) -> str:
-        lines = [_HEADER, *self.preamble, ""]
-        for line, comments in sorted((entry_line(key, entry), entry.comments) for key, entry in self.entries.items()):
-            lines += [*comments, line]
-        return self.newline.join([*lines, *self.closing, ""])
+        """The comments of a removed entry stay where they were, and a blank line sets them off from the next."""
+        blocks = [(line := entry_line(key, entry), (*entry.comments, line)) for key, entry in self.entries.items()]
+        kept = {entry.line for entry in self.entries.values()}
+        blocks += [
+            (entry_line(key, entry), (*_trimmed(entry.comments), ""))
+            for key, entry in self.as_read.items()
+            if entry.comments and entry.line not in kept
+        ]
+        body = _trimmed([*(line for _, block in sorted(blocks) for line in block), *self.closing])
+        head = [_HEADER, *self.preamble, ""]
+        return self.newline.join([*head, *body, *[""] * (1 + bool(body and not self.entries))])
 
     def write(self) -> None:
         replace_atomically(self.path, self.text().encode(errors=_KEEP_BYTES))
+
+
+def _trimmed(lines: Sequence[str]) -> tuple[str, ...]:
+    """Without blank lines at the end."""
+    return _trimmed(lines[:-1]) if lines and not lines[-1] else tuple(lines)
 
 
 def entry_line(key: Key, entry: Entry) -> str:

@@ -48,7 +48,7 @@ def find_config() -> Path | None:
     """In the current directory or above it, up to the top of a git checkout."""
     here = Path.cwd()
     for folder in (here, *here.parents):
-        if os.path.isfile(folder / NAME):
+        if os.path.lexists(folder / NAME):
             return Path(os.path.relpath(folder / NAME))
         if os.path.exists(folder / ".git"):
             break

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from nirverify.checker.batch import judge_rules
 from nirverify.errors import InputError, Place
-from nirverify.files import replace_atomically
+from nirverify.files import refuse_read_only, replace_atomically
 from nirverify.repair.edits import Edits, NotEditable, SourceText, edits_between, union
 from nirverify.rules.discovery import read_source
 from nirverify.rules.load import load_rules
@@ -45,6 +45,8 @@ class _Line:
 def fix(repairs: Mapping[Rule, Rule], rules: Sequence[Rule], settings: Settings) -> list[FixResult]:
     """`repairs` gives the wanted variant of some of `rules`, which are all that their files hold."""
     files = dict.fromkeys(rule.place.file for rule in repairs)
+    for file in files:
+        refuse_read_only(Path(file))
     return [
         outcome
         for file in files

@@ -38,9 +38,9 @@ def read_report(path: Path) -> Document:
 def merge(paths: Sequence[Path]) -> Document:
     """One report of a whole run stands for itself."""
     reports = [(Place(str(path)), read_report(path)) for path in paths]
-    not_judged = {key: value for key, value in reports[0][1].items() if key == "not_judged"}
+    scope = {key: value for key, value in reports[0][1].items() if key in ("not_judged", "bundled")}
     if len(reports) == 1 and "shard" not in reports[0][1]:
-        return assemble(reports[0][1]["rules"], reports[0][1]["remarks"]) | not_judged
+        return assemble(reports[0][1]["rules"], reports[0][1]["remarks"]) | scope
     _check_same_run(reports)
     total = reports[0][1]["shard"]["total"]
     rules: dict[int, Entry] = {}
@@ -56,7 +56,7 @@ def merge(paths: Sequence[Path]) -> Document:
     # A remark on the whole list comes from every shard.
     ordered = sorted((report for _, report in reports), key=lambda report: report["shard"]["index"])
     remarks = {json.dumps(remark, sort_keys=True): remark for report in ordered for remark in report["remarks"]}
-    return assemble([rules[position] for position in sorted(rules)], list(remarks.values())) | not_judged
+    return assemble([rules[position] for position in sorted(rules)], list(remarks.values())) | scope
 
 
 def _check_same_run(reports: list[tuple[Place, Document]]) -> None:

@@ -27,6 +27,7 @@ _REMEDIES = {
     "unknown": "nothing is known against the rule; `nirverify explain` shows where it was left undecided",
 }
 _MOST_SIZES = 5
+BUNDLED = "these are nirverify's bundled rules; give a PATH to check your own"
 NEEDLESS_INEXACT = "it holds without its `~` or `contract`, which only keeps it from exact shaders"
 
 
@@ -140,6 +141,7 @@ def outcome(report: Document) -> str:
         parts = [f"{counted(left_out['unchanged'], 'rule')} unchanged since {since}"] * (since is not None)
         parts += [f"{counted(unselected, 'rule')} outside the selection"] * bool(unselected)
         text += printable(f"; not judged: {', '.join(parts)}") * bool(parts)
+    text += f"; {BUNDLED}" * bool(report.get("bundled"))
     shard = report.get("shard")
     return text + (f" (shard {shard['index']}/{shard['count']} of {counted(shard['total'], 'rule')})" if shard else "")
 

@@ -46,7 +46,7 @@ class Cache:
     """A cache that cannot be read or written is as good as an empty one."""
 
     def __init__(self, directory: Path) -> None:
-        self.path = directory / "results.sqlite"
+        self.path = directory / "judgements.sqlite"  # no name that a user's own database would have
         self._unwritten: list[tuple[str, float, str, str]] = []
         self._last_write = time.monotonic()
 

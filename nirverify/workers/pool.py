@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any, Protocol, TypeVar
 
+from nirverify.files import signals_held
 from nirverify.workers.state import WorkerState
 from nirverify.workers.worker import STEP_BYTES, serve
 
@@ -48,11 +49,12 @@ class _Worker:
         self.connection, theirs = Pipe()
         descriptors = (theirs.fileno(), self.step_file.fileno())
         if sys.platform == "linux" and threading.active_count() == 1:
-            self.pid = os.fork()
-            if self.pid == 0:
-                for connection in (self.connection, *siblings):
-                    connection.close()
-                serve(*descriptors)
+            with signals_held():  # or a signal could run the parent's handler in the child
+                self.pid = os.fork()
+                if self.pid == 0:
+                    for connection in (self.connection, *siblings):
+                        connection.close()
+                    serve(*descriptors)
         else:  # forking is unsafe beside threads
             low = max(descriptors) + 1
             self.pid = os.posix_spawn(

@@ -34,6 +34,8 @@ def serve(channel: int, step_file: int) -> NoReturn:
     """The current step goes to a file, which the pool can still read after a crash."""
     try:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # the pool ends us
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
         signal.signal(signal.SIGPROF, signal.SIG_DFL)
         os.environ["OPENBLAS_NUM_THREADS"] = "1"
         if sys.platform == "linux":

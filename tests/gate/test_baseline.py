@@ -57,6 +57,7 @@ def test_an_update_keeps_comments_and_line_ends_and_tells_what_it_drops(project)
     assert len(project.check("rules.py", USE).remarks("stale")) == 2
     assert f"removed {first}" in project.check("rules.py", *UPDATE).messages
     assert entries() == []
+    assert "# about the first" in FILE.read_text()
 
 
 @pytest.mark.parametrize(
@@ -205,3 +206,16 @@ def test_any_name_and_reason_survive_saving(reasons):
     saved = {Key(name, "0123456789ab", "dead"): Entry(reason) for name, reason in reasons.items()}
     read = Baseline.parse(Baseline(FILE, saved).text(), FILE).entries
     assert {key: x.reason.split() for key, x in read.items()} == {key: x.reason.split() for key, x in saved.items()}
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from(["", "#a{}\n", "#a{}\n\n", "\n#a{0}\n\n#b{0}\n"]), st.booleans()), max_size=4)
+)
+def test_no_comment_goes_with_a_removed_entry(rows):
+    text = HEADER + "".join(f"{above.format(n)}r.py {n:012} wrong\n" for n, (above, _) in enumerate(rows)) + "#end\n"
+    baseline = Baseline.parse(text, FILE)
+    baseline.entries = {key: entry for key, entry in baseline.entries.items() if rows[int(key.id)][1]}
+    gone = [f"r.py {n:012} wrong" for n, (_, stays) in enumerate(rows) if not stays]
+    written = baseline.text()
+    assert list(filter(None, written.splitlines())) == [x for x in text.splitlines() if x and x not in gone]
+    assert Baseline.parse(written, FILE).text() == written

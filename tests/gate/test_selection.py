@@ -106,3 +106,27 @@ def test_faulty_settings_are_refused(project, text, cause):
     result = project.run("check", "rules.py")
     assert result.exit_code == 2
     assert cause in result.stderr
+
+
+@pytest.mark.parametrize("option", ["--shard=1/2", "--baseline=known", "--since=HEAD", "--mesa=.", "--fix"])
+def test_an_option_for_ones_own_rules_needs_a_path(project, option):
+    assert f"{option.partition('=')[0]} you need a PATH" in project.refusal(option)
+
+
+@pytest.mark.parametrize("text", ["", "jobs = 1", "paths = []"])
+def test_settings_without_paths_need_a_path(project, text):
+    Path("nirverify.toml").write_text(text)
+    assert "nirverify.toml: no rules are named" in project.refusal()
+
+
+def test_a_link_to_absent_settings_is_an_error(project):
+    Path("nirverify.toml").symlink_to("absent")
+    assert "cannot read" in project.refusal()
+
+
+def test_a_run_on_the_bundled_rules_says_so(project):
+    result = project.check("--opcode=ixor", "--report=json=r.json")
+    assert result.report["bundled"] and "bundled rules" in result.messages
+    assert "bundled rules" in project.run("merge", "r.json").stdout.splitlines()[-1]
+    project.write("(('iadd', a, 0), a)")
+    assert "bundled" not in project.run("check", ".").stdout
