@@ -62,6 +62,7 @@ class _Worker:
                 [sys.executable, "-m", "nirverify.workers.worker", str(low), str(low + 1)],
                 {**os.environ, "PYTHONPATH": os.pathsep.join(path or os.getcwd() for path in sys.path)},
                 file_actions=[(os.POSIX_SPAWN_DUP2, fd, low + i) for i, fd in enumerate(descriptors)],
+                setsigmask=[signal.SIGINT],  # or Ctrl-C would give a traceback while it starts
             )
         theirs.close()
 
