@@ -8,8 +8,7 @@ from pathlib import Path
 from nirverify.checker.batch import judge_rules
 from nirverify.checker.results import Result, Verdict
 from nirverify.errors import InputError
-from nirverify.loading import choose_dialect, load
-from nirverify.rules.parse import parse_rule, parse_text
+from nirverify.loading import choose_dialect, load, load_one
 from nirverify.rules.tree import Rule
 from nirverify.semantics.dialect import Dialect
 from nirverify.workers.cache import default_directory
@@ -25,8 +24,7 @@ def dialect_of(dialect: str | None, mesa: StrPath | None) -> Dialect:
 
 
 def parsed_rule(rule: str | tuple[object, ...], dialect: str | None, mesa: StrPath | None) -> Rule:
-    chosen = dialect_of(dialect, mesa)
-    return parse_text(rule, chosen) if isinstance(rule, str) else parse_rule(rule, chosen)
+    return load_one(rule, None if mesa is None else Path(mesa), dialect)
 
 
 def prove(

@@ -6,9 +6,7 @@ an honest file from doing harm. They are no sandbox for a hostile one.
 
 from __future__ import annotations
 
-import builtins
 import contextlib
-import io
 import os
 import pickle
 import signal
@@ -17,7 +15,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from nirverify.errors import InputError, Place
 
@@ -44,9 +42,13 @@ def run(module: str, path: Path, *arguments: object, seconds: int, memory: int) 
     result: bytes | Failure = pickle.loads(reply)
     if isinstance(result, bytes):
         return result
-    cause, line = result
+    raise error_of(result, path)
+
+
+def error_of(failure: Failure, path: Path) -> InputError:
+    cause, line = failure
     printable = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in cause[:_MOST_CHARACTERS])
-    raise InputError(printable, Place(str(path), line))
+    return InputError(printable, Place(str(path), line))
 
 
 def _wait_for(module: str, scratch: str) -> int:
@@ -56,7 +58,7 @@ def _wait_for(module: str, scratch: str) -> int:
         [sys.executable, "-B", "-m", module],
         cwd=scratch,
         # A fixed seed keeps the order of rules that are made from a set.
-        env={**os.environ, "PYTHONPATH": search_path, "PYTHONHASHSEED": "0"},
+        env={**os.environ, "PYTHONPATH": search_path, "PYTHONHASHSEED": "0", "TMPDIR": scratch},
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
@@ -73,9 +75,11 @@ def _wait_for(module: str, scratch: str) -> int:
 
 def serve(job: Callable[..., bytes], describe: Callable[[BaseException, str], Failure]) -> NoReturn:
     """The child's side: replies with `job(file, *arguments)`, or with `describe(error, file)` if that raises."""
+    from nirverify.read_only import confine_to
+
     file, arguments, seconds, memory = pickle.loads(Path("request").read_bytes())
     _limit_process(seconds, memory)
-    _discard_writes()
+    confine_to(os.getcwd())
     with open("reply", "wb") as reply:
         result: bytes | Failure
         try:
@@ -105,17 +109,3 @@ def _limit_process(seconds: int, memory: int) -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
     fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
-
-
-def _discard_writes() -> None:
-    """Whatever is written to a file outside the scratch folder, which is the current one, goes nowhere."""
-    scratch = os.getcwd() + os.sep
-    real_open = open
-
-    def open_harmlessly(file: Any, mode: str = "r", *arguments: Any, **options: Any) -> Any:
-        writes = set(mode) & set("wax+") and not isinstance(file, int)
-        if writes and not os.path.realpath(os.fsdecode(file)).startswith(scratch):
-            file, mode = os.devnull, mode.replace("x", "w")
-        return real_open(file, mode, *arguments, **options)
-
-    builtins.open = io.open = open_harmlessly

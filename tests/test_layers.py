@@ -23,7 +23,7 @@ LAYERS = [
     {"semantics"},
     {"c"},
     {"terms"},
-    {"files", "gc_pause", "child"},
+    {"files", "gc_pause", "child", "read_only"},
     {"errors"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}

@@ -12,6 +12,7 @@ from nirverify.rules.discovery import read_source
 NIR = "src/compiler/nir"
 VERSION = "VERSION"
 OPCODES = f"{NIR}/nir_opcodes.py"
+GENERATOR = f"{NIR}/nir_algebraic.py"
 FOLDER = f"{NIR}/nir_constant_expressions.py"
 MATCHER = f"{NIR}/nir_search.c"
 CONDITIONS = f"{NIR}/nir_search_helpers.h"
@@ -28,7 +29,7 @@ class Source:
         if not (root / OPCODES).is_file():
             raise InputError(f"not a Mesa checkout: it has no {OPCODES}", Place(str(root)))
         texts = {}
-        names = [VERSION, OPCODES, FOLDER, MATCHER, CONDITIONS, *R300_CONDITIONS]
+        names = [VERSION, OPCODES, GENERATOR, FOLDER, MATCHER, CONDITIONS, *R300_CONDITIONS]
         for name in names:
             if name not in texts and (root / name).is_file():
                 texts[name] = read_source(root / name).decode("utf-8-sig", "replace")

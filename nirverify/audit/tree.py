@@ -7,9 +7,11 @@ import json
 import os
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import astuple
 from pathlib import Path
+from typing import NamedTuple
 
 from nirverify.audit.source import Source
 from nirverify.semantics.audited import from_row
@@ -20,17 +22,18 @@ SECONDS = 5  # for each query about a definition that was not audited before
 _KEPT_SECONDS = 30 * 24 * 3600
 
 
-def _audited(source: Source) -> bytes:
+def _audit(source: Source) -> bytes:
     from nirverify.audit.checkout import Audit
 
     audit = Audit(source)
     features = [feature.name for feature in audit.dialect.features]
     opcodes = [astuple(definition) for definition in audit.departures(SECONDS)]
-    return json.dumps([audit.dialect.version, features, opcodes, audit.stale_conditions()]).encode()
+    names = [definition.name for definition in audit.definitions]
+    return json.dumps([audit.dialect.version, features, opcodes, audit.stale_conditions(), names]).encode()
 
 
-def _key(source: Source) -> str:
-    digest = hashlib.sha256(json.dumps([code_fingerprint(), source.texts]).encode())
+def _key(source: Source, question: bytes) -> str:
+    digest = hashlib.sha256(json.dumps([code_fingerprint(), source.texts]).encode() + question)
     for path in sorted(Path(__file__).parent.glob("*.*")):
         digest.update(path.read_bytes())
     return digest.hexdigest()
@@ -40,15 +43,17 @@ def _sealed(key: str, payload: bytes) -> bytes:
     return hashlib.sha256(key.encode() + payload).hexdigest().encode() + b"\n" + payload
 
 
-def _cached(source: Source, directory: Path) -> bytes:
+def cached(source: Source, cache_dir: Path | None, answer: Callable[[], bytes], question: bytes = b"") -> bytes:
     """A cache that is damaged, or cannot be written, is as good as an empty one."""
-    key = _key(source)
+    if cache_dir is None:
+        return answer()
+    key, directory = _key(source, question), cache_dir / "trees"
     with suppress(OSError):
         stored = (directory / key).read_bytes()
         payload = stored.partition(b"\n")[2]
         if stored == _sealed(key, payload):
             return payload
-    payload = _audited(source)
+    payload = answer()
     with suppress(OSError):
         directory.mkdir(parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=directory, delete=False) as file:
@@ -60,10 +65,18 @@ def _cached(source: Source, directory: Path) -> bytes:
     return payload
 
 
-def dialect_of_tree(root: Path, cache_dir: Path | None) -> Dialect:
-    source = Source.read(root)
-    payload = _audited(source) if cache_dir is None else _cached(source, cache_dir / "trees")
-    (year, quarter), features, opcodes, stale = json.loads(payload)
-    return Dialect(
+class Audited(NamedTuple):
+    dialect: Dialect
+    opcodes: list[str]  # exactly those that the tree has
+
+
+def audited(source: Source, cache_dir: Path | None) -> Audited:
+    (year, quarter), features, opcodes, stale, names = json.loads(cached(source, cache_dir, lambda: _audit(source)))
+    dialect = Dialect(
         (year, quarter), frozenset(Feature[name] for name in features), tuple(map(from_row, opcodes)), frozenset(stale)
     )
+    return Audited(dialect, names)
+
+
+def dialect_of_tree(root: Path, cache_dir: Path | None) -> Dialect:
+    return audited(Source.read(root), cache_dir).dialect

@@ -6,19 +6,37 @@ import ast
 import os
 import re
 import warnings
+from collections import defaultdict
+from collections.abc import Iterable
+from enum import IntEnum
+from functools import cache
 from pathlib import Path
 
 from nirverify.errors import InputError, Place
 from nirverify.rules import limits
+from nirverify.rules.spelling import is_opcode, name_of, search_of
+from nirverify.rules.walk import python_files
 
 _DECLARATION = "NIRVERIFY_DIALECT"
 _OPCODES = Path("src/compiler/nir/nir_opcodes.py")
-_NOT_RULE_FILES = ("nir_algebraic.py", "algebraic_parser_test.py")
-_LISTS_RULES = re.compile(
-    rb"^(?:\xef\xbb\xbf)?\w*(?i:rules|optimi[sz]ations)\b[^=\n]*="  # by a list's name
-    rb"""|\(\s*\(\s*(?:f?['"][~!%]?[a-z{]|op\w*,)""",  # or by how a rule starts
-    re.MULTILINE,
+_MESAS_OWN = ("nir_opcodes.py", "algebraic_parser_test.py")
+_DECLARES = re.compile(rb"AlgebraicPass|nir_algebraic\b|" + _DECLARATION.encode())
+_NAMES_RULES = re.compile(rb"^(?:\xef\xbb\xbf)?\w*(?i:rules|optimi[sz]ations)\b[^=\n]*=", re.MULTILINE)
+_STARTS_RULE = re.compile(rb"""\(\s*(?:#.*\s*)?\(\s*(?:f?['"][~!%]*[a-z{]|[a-z_]\w*(?:,|\s*\+))""")
+_QUOTED = re.compile(r"""['"]([~!%]*\w+)""")
+_IMPORTS = (
+    re.compile(rb"from[ \t]+([\w.]+)[ \t]+import"),
+    re.compile(rb"import(?:_module|__)?([ \t]*\([^()]*|[ \t][\w., \t]+)"),
 )
+
+
+class Sign(IntEnum):
+    """How clearly a file's text says that it has rules."""
+
+    NONE = 0
+    HINT = 1  # only running it can tell
+    SPELLED = 2
+    DECLARED = 3
 
 
 def find_tree(path: Path) -> Path | None:
@@ -38,20 +56,32 @@ def bundled_files() -> list[Path]:
     return sorted(Path(__file__).with_name("bundled").glob("[!_]*.py"))
 
 
-def rule_files(directory: Path) -> list[Path]:
-    """The files under a directory that look like rule files. In a Mesa checkout they must say that they are."""
+def rule_files(directory: Path) -> dict[Path, Sign]:
+    """The files under a directory that may have rules, in order."""
+    sources = {path: read_python(path) for path in python_files(directory)}
+    sources = {path: source for path, source in sources.items() if not _is_mesas_own(path, source)}
+    tree_of = cache(find_tree)
+    signs = {path: _sign(source, bool(tree_of(path.parent))) for path, source in sources.items()}
+    importers = defaultdict(list)
+    for path, source in sources.items():
+        for module in _imports(source):
+            importers[module].append(path)
+    # Whatever imports a file with rules, or a helper that makes passes, may make its own with it.
+    reached = [path for path in signs if signs[path]] + _helpers_above(directory, importers)
+    for helper in reached:
+        for path in importers[helper.parent.name if helper.stem == "__init__" else helper.stem]:
+            if not signs[path]:
+                signs[path] = Sign.HINT
+                reached.append(path)
+    return {path: sign for path, sign in signs.items() if sign}
 
-    def unreadable(error: OSError) -> None:
-        raise InputError(f"cannot read the directory: {error.strerror}", Place(error.filename))
 
-    found = []
-    for folder, folders, names in os.walk(directory, onerror=unreadable):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        if "pyvenv.cfg" in names:
-            folders.clear()
-        paths = [Path(folder, name) for name in sorted(names) if name.endswith(".py") and name not in _NOT_RULE_FILES]
-        found += [path for path in paths if path.is_file() and _is_rule_file(path)]
-    return found
+def read_python(path: Path) -> bytes:
+    source = read_source(path)
+    if b"\0" in source:
+        cause = "it has NUL bytes, as UTF-16 and UTF-32 have, and Python runs no such file; save it as UTF-8"
+        raise InputError(f"cannot read the file: {cause}", Place(str(path)))
+    return source
 
 
 def read_source(path: Path) -> bytes:
@@ -69,7 +99,7 @@ def declared_dialect(path: Path, source: bytes) -> tuple[str, Place] | None:
     """The version in a top-level `NIRVERIFY_DIALECT = "25.1"`, and where it stands."""
     if _DECLARATION.encode() not in source:
         return None
-    for statement in _statements(source):
+    for statement in _statements(source) or ():
         match statement:
             case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value) if name == _DECLARATION:
                 place = Place(str(path), statement.lineno)
@@ -79,26 +109,54 @@ def declared_dialect(path: Path, source: bytes) -> tuple[str, Place] | None:
     return None
 
 
-def _is_rule_file(path: Path) -> bool:
-    source = read_source(path)
-    if b"AlgebraicPass" in source or _DECLARATION.encode() in source:
-        # A mention in a string or a comment is no reason to run a file, but a broken rule file must be reported.
-        statements = _statements(source)
-        names = {_name(node) for statement in statements for node in ast.walk(statement)}
-        if not statements or names & {"AlgebraicPass", _DECLARATION}:
-            return True
-    return bool(_LISTS_RULES.search(source)) and not find_tree(path)
+def _is_mesas_own(path: Path, source: bytes) -> bool:
+    return path.name in _MESAS_OWN or (path.name == "nir_algebraic.py" and b"class AlgebraicPass" in source)
 
 
-def _name(node: ast.AST) -> object:
-    return getattr(node, "id", None) or getattr(node, "attr", None)
+def _sign(source: bytes, in_tree: bool) -> Sign:
+    """A mention in a comment is no reason to run a file. Mesa has many other generators, so there it takes more."""
+    declares, starts_rule = _DECLARES.search(source), _STARTS_RULE.search(source)
+    if in_tree and not (declares or (starts_rule and any(map(is_opcode, _QUOTED.findall(source.decode("latin-1")))))):
+        return Sign.NONE
+    names_rules = not in_tree and _NAMES_RULES.search(source)
+    statements = _statements(source)
+    if statements is None:
+        return Sign.SPELLED if declares or names_rules or starts_rule else Sign.NONE
+    nodes = []
+    for node in (node for statement in statements for node in ast.walk(statement)):
+        if (node.name if isinstance(node, ast.alias) else name_of(node)) in ("AlgebraicPass", _DECLARATION):
+            return Sign.DECLARED
+        nodes.append(node)
+    searches = list(filter(None, map(search_of, nodes)))
+    if names_rules or any(is_opcode(getattr(search[0], "value", None)) for search in searches):
+        return Sign.SPELLED
+    strings = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
+    # A variable is a string, or a name that stands for itself.
+    has_variable = any(getattr(x, "value", name_of(x)) in strings for search in searches for x in search)
+    has_opcode = any(map(is_opcode, strings))
+    if "AlgebraicPass" in strings or "nir_algebraic" in {*strings, *_imports(source)}:
+        return Sign.HINT
+    return Sign.HINT if (has_variable and has_opcode if in_tree else has_variable or has_opcode) else Sign.NONE
 
 
-def _statements(source: bytes) -> list[ast.stmt]:
-    """The top-level statements, or none if the file does not parse: running it reports why."""
+def _imports(source: bytes) -> set[str]:
+    """Every word that may name an imported module or package."""
+    return set(re.findall(r"\w+", b" ".join(x for each in _IMPORTS for x in each.findall(source)).decode("latin-1")))
+
+
+def _helpers_above(directory: Path, modules: Iterable[str]) -> list[Path]:
+    """The imported modules that make passes and lie outside the directory: above it, or on PYTHONPATH."""
+    search_path = map(Path, filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)))
+    folders = [*directory.resolve().parents, *search_path]
+    paths = (folder / f"{module}.py" for folder in folders for module in modules if module != "nir_algebraic")
+    return [path for path in paths if os.path.isfile(path) and _DECLARES.search(read_source(path))]
+
+
+def _statements(source: bytes) -> list[ast.stmt] | None:
+    """The top-level statements, or None if the file does not parse: running it reports why."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
             return ast.parse(source).body
         except (SyntaxError, ValueError, RecursionError, MemoryError):
-            return []
+            return None

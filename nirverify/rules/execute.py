@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import gc
 import io
 import os
@@ -14,11 +13,13 @@ from typing import Any
 
 from nirverify import child
 from nirverify.rules import standins
+from nirverify.rules.arguments import CommandLine
 from nirverify.rules.extras import Foreign, IgnoreExact, TestStatus, When
 from nirverify.rules.program import Program
 
 
-def _run(file: str, source: bytes, sizes: dict[str, list[int]]) -> bytes:
+def _run(file: str, source: bytes, sizes: dict[str, list[int]], picks: list[int]) -> bytes:
+    """Replies with the reading or the failure, how the command line came about, and the files that were imported."""
     warnings.simplefilter("ignore")
     gc.disable()
     program = Program(file, source)
@@ -26,31 +27,23 @@ def _run(file: str, source: bytes, sizes: dict[str, list[int]]) -> bytes:
     gc.enable()
 
     passes = standins.install(file, sizes)
-    _supply_arguments(file)
-    sys.path.insert(0, os.path.dirname(file))
+    line = CommandLine(picks)
+    line.install(file)
+    sys.path[:0] = [os.path.dirname(file), os.path.dirname(os.path.realpath(file))]
     module = sys.modules["__main__"] = ModuleType("__main__")
+    ours = set(sys.modules)
+    reading = failure = None
+    try:
+        reading = program.run(vars(module), passes, line.names)
+    except BaseException as error:
+        if not line.alternatives:
+            raise
+        failure = _failure(error, file)
+    files = [getattr(sys.modules[name], "__file__", None) for name in sys.modules.keys() - ours]
+    imported = [os.path.realpath(name) for name in files if isinstance(name, str)]
     reply = io.BytesIO()
-    _Pickler(reply).dump(program.run(vars(module), passes))
+    _Pickler(reply).dump((reading, failure, line.refused, line.alternatives, line.chosen, imported))
     return reply.getvalue()
-
-
-def _supply_arguments(file: str) -> None:
-    """Gives each argument that the file requires a value; by default, a path in the scratch folder."""
-    sys.argv = [file, *(f"argument{index}" for index in range(1, 5))]
-    parse = argparse.ArgumentParser.parse_known_args
-
-    def parse_known_args(parser: argparse.ArgumentParser, args: Any = None, namespace: Any = None) -> Any:
-        if args is not None:
-            return parse(parser, args, namespace)
-        words: list[str] = []
-        for action in parser._actions:
-            if action.required:
-                value = str(next(iter(action.choices or ["1" if action.type in (int, float) else action.dest])))
-                words += action.option_strings[:1]
-                words += [value] * (action.nargs if isinstance(action.nargs, int) else 1)
-        return parse(parser, words, namespace)
-
-    argparse.ArgumentParser.parse_known_args = parse_known_args  # type: ignore[assignment, method-assign]
 
 
 def _failure(error: BaseException, file: str) -> child.Failure:

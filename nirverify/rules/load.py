@@ -3,45 +3,97 @@
 from __future__ import annotations
 
 import os
-import pickle
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from nirverify import child
 from nirverify.errors import InputError, Place
 from nirverify.gc_pause import gc_paused
 from nirverify.rules import limits
-from nirverify.rules.discovery import bundled_files, declared_dialect, find_tree, is_in_driver, read_source, rule_files
+from nirverify.rules.discovery import (
+    Sign,
+    bundled_files,
+    declared_dialect,
+    find_tree,
+    is_in_driver,
+    read_python,
+    rule_files,
+)
 from nirverify.rules.extras import IgnoreExact
+from nirverify.rules.identity import rule_id
+from nirverify.rules.lists import looks_like_rule
 from nirverify.rules.origins import Site
 from nirverify.rules.parse import parse_rule
 from nirverify.rules.program import Entry, Program, Reading
-from nirverify.rules.signatures import type_sizes
+from nirverify.rules.runs import read_every_way
 from nirverify.rules.tree import Rule, Span
 from nirverify.semantics.dialect import Dialect
 
-__all__ = ["DialectFor", "bundled_files", "find_tree", "load_rules"]
+__all__ = ["DialectFor", "RuleFile", "bundled_files", "find_tree", "load_files", "load_rules", "raise_all"]
 
 DialectFor = Callable[[Path, str | None], Dialect]
 """Chooses a file's dialect, given the version that the file declares, if any."""
 
 
+@dataclass
+class RuleFile:
+    path: Path
+    rules: list[Rule]  # one for each of the reading's entries
+    reading: Reading
+    imported: set[str]  # the real paths of the modules that it imported
+    failure: InputError | None = None  # of a module that may only be meant for importing
+
+
 def load_rules(paths: Sequence[Path], dialect_for: DialectFor) -> list[Rule]:
-    """Every rule of the files, and of the rule files under the directories. A file named twice counts once."""
-    loaded: dict[str, list[Rule]] = {}
+    return [rule for file in load_files(paths, dialect_for) for rule in file.rules]
+
+
+def load_files(paths: Sequence[Path], dialect_for: DialectFor) -> list[RuleFile]:
+    """The files, and the rule files under the directories. A file named twice counts once."""
+    named = {os.path.realpath(path) for path in paths}
+    loaded: dict[str, RuleFile] = {}
+    signs: dict[str, Sign] = {}
+    under: dict[Path, list[str]] = {}
     for path in paths:
-        is_directory = os.path.isdir(path)
-        files = {os.path.realpath(file): file for file in (rule_files(path) if is_directory else [path])}
-        loaded |= {key: _load_file(file, dialect_for) for key, file in files.items() if key not in loaded}
-        if not any(loaded[key] for key in files):
+        under[path] = []
+        for found, sign in (rule_files(path) if os.path.isdir(path) else {path: Sign.DECLARED}).items():
+            under[path].append(key := os.path.realpath(found))
+            if key not in loaded:
+                signs[key] = Sign.DECLARED if key in named else sign
+                loaded[key] = _load_file(found, dialect_for, signs[key])
+    helpers = {key for file in loaded.values() if file.rules for key in file.imported}
+    for key, file in loaded.items():
+        if key in named or key not in helpers:
+            if file.failure:
+                raise file.failure
+            for (line, _), why in file.reading.missed.items():
+                raise InputError(f"this is never reached, so it cannot be checked: {why}", Place(str(file.path), line))
+        if not file.rules and (key in named or (signs[key] > Sign.HINT and key not in helpers)):
             cause = "no rules: expected a list of (search, replacement) tuples, or a call of AlgebraicPass"
-            raise InputError("no rule files in this directory" if is_directory else cause, Place(str(path)))
-    return [rule for rules in loaded.values() for rule in rules]
+            raise InputError(cause, Place(str(file.path)))
+    for path, keys in under.items():
+        if not any(loaded[key].rules for key in keys):
+            raise InputError("no rule files in this directory", Place(str(path)))
+    for key, file in list(loaded.items()):
+        is_secondary = signs[key] == Sign.HINT or (signs[key] == Sign.SPELLED and find_tree(file.path))
+        if not file.rules or (is_secondary and _only_repeats(key, loaded)):
+            del loaded[key]
+    return list(loaded.values())
 
 
-def _load_file(path: Path, dialect_for: DialectFor) -> list[Rule]:
-    source = read_source(path)
+def _only_repeats(key: str, loaded: dict[str, RuleFile]) -> bool:
+    """Whether the file declares no pass, and all its rules are in files that import it or that it imports."""
+    file = loaded[key]
+    if file.reading.parameters is not None:
+        return False
+    related = [
+        other for name, other in loaded.items() if name != key and (name in file.imported or key in other.imported)
+    ]
+    return {rule_id(rule) for other in related for rule in other.rules}.issuperset(map(rule_id, file.rules))
+
+
+def _load_file(path: Path, dialect_for: DialectFor, sign: Sign) -> RuleFile:
+    source = read_python(path)
     declared, place = declared_dialect(path, source) or (None, Place(str(path)))
     try:
         dialect = dialect_for(path, declared)
@@ -49,9 +101,23 @@ def _load_file(path: Path, dialect_for: DialectFor) -> list[Rule]:
         raise InputError(error.cause, error.place or place) from None
     with gc_paused():
         # Our own files need no process each, which would be most of a short run.
-        reading = Program(str(path), source).run({}) if path in bundled_files() else _run_child(path, source, dialect)
-        rules = _parse_entries(str(path), dialect, *reading)
-    return [replace(rule, in_driver=True) for rule in rules] if is_in_driver(path) else rules
+        if path in bundled_files():
+            reading, imported = Program(str(path), source).run({}), set[str]()
+        else:
+            try:
+                reading, imported = read_every_way(path, source, dialect)
+            except InputError as error:
+                if sign == Sign.HINT:
+                    error = InputError(f"{error.cause} (it was run because it may hold rules)", error.place)
+                if sign == Sign.SPELLED or b"__main__" in source:
+                    raise error from None
+                return RuleFile(path, [], Reading([], [], None, {}), set(), error)
+        if sign == Sign.HINT and reading.parameters is None and not any(looks_like_rule(x[2]) for x in reading.entries):
+            return RuleFile(path, [], reading._replace(entries=[]), imported)
+        rules = _parse_entries(str(path), dialect, reading.entries, reading.sites)
+    return RuleFile(
+        path, [replace(x, in_driver=True) for x in rules] if is_in_driver(path) else rules, reading, imported
+    )
 
 
 def _parse_entries(file: str, dialect: Dialect, entries: list[Entry], sites: list[tuple[object, Site]]) -> list[Rule]:
@@ -62,19 +128,29 @@ def _parse_entries(file: str, dialect: Dialect, entries: list[Entry], sites: lis
         raise InputError(f"the rules are over the limit of {limits.FILE_NODES:,} nodes for a file", Place(file))
     spans = {id(written): [span and Span(*span) for span in site[1]] for written, site in sites}
     rules: list[Rule] = []
+
+    def errors() -> Iterator[InputError]:
+        for pass_name, line, raw in entries:
+            try:
+                rules.append(parse_rule(raw, dialect, Place(file, line), pass_name, spans))
+            except InputError as error:
+                yield error
+
+    raise_all(errors())
+    return rules
+
+
+def raise_all(found: Iterable[InputError]) -> None:
+    """Raises one error that lists each of them once, if there are any."""
     errors: dict[str, InputError] = {}
-    for pass_name, line, raw in entries:
-        try:
-            rules.append(parse_rule(raw, dialect, Place(file, line), pass_name, spans))
-        except InputError as error:
-            errors.setdefault(str(error), error)
-            if len(errors) == limits.FILE_ERRORS:
-                errors[f"stopped after {len(errors)} errors"] = error
-                break
+    for error in found:
+        errors.setdefault(str(error), error)
+        if len(errors) == limits.FILE_ERRORS:
+            errors[f"stopped after {len(errors)} errors"] = error
+            break
     if errors:
         first, *others = errors
         raise InputError("\n".join([errors[first].cause, *others]), errors[first].place)
-    return rules
 
 
 def _count_nodes(raw: object, counts: dict[int, int], depth: int) -> int:
@@ -86,12 +162,3 @@ def _count_nodes(raw: object, counts: dict[int, int], depth: int) -> int:
         below = sum(_count_nodes(item, counts, depth - 1) for item in items if not isinstance(item, str))
         counts[id(raw)] = min(len(items[1:]) + below, limits.RULE_NODES)
     return counts[id(raw)]
-
-
-def _run_child(path: Path, source: bytes, dialect: Dialect) -> Reading:
-    sizes = dict(type_sizes(dialect))
-    reply = child.run(
-        "nirverify.rules.execute", path, source, sizes, seconds=limits.FILE_SECONDS, memory=limits.FILE_MEMORY
-    )
-    reading: Reading = pickle.loads(reply)
-    return reading

@@ -11,6 +11,7 @@ import ast
 from typing import Any
 
 from nirverify.rules.extras import IgnoreExact
+from nirverify.rules.spelling import name_of, search_of
 
 Site = tuple[int, tuple[tuple[int, int, int] | None, ...]]
 """A line, and the span of each element; no spans where they cannot be known."""
@@ -24,6 +25,8 @@ class Origins:
         # Both hold their objects, so that no id is used twice.
         self.written: dict[int, tuple[object, Site]] = {}
         self.derived: dict[int, tuple[object, int]] = {}
+        self.unreached: dict[int, tuple[int, int]] = {}  # by site, the line and column of each rule not yet built
+        self.pass_calls: list[ast.Call] = []
         self.hooks = {"__nirverify_tuple__": self._tuple, "__nirverify_call__": self._call}
 
     def instrument(self, parent: ast.AST) -> None:
@@ -46,8 +49,12 @@ class Origins:
             return node
         if isinstance(node, ast.Tuple) and isinstance(node.ctx, ast.Load):
             site = self._site(node.lineno, node.elts)
+            if search_of(node):
+                self.unreached[site] = node.lineno, node.col_offset
             self.instrument(node)
             return _hook("__nirverify_tuple__", node, site, node.elts)
+        if isinstance(node, ast.Call) and name_of(node.func) == "AlgebraicPass":
+            self.pass_calls.append(node)
         if isinstance(node, ast.Call) and (line := _line_of_result(node)):
             site = self._site(line, node.args)
             self.instrument(node)
@@ -61,6 +68,7 @@ class Origins:
 
     def _tuple(self, site: int, *elements: object) -> tuple[object, ...]:
         self.written[id(elements)] = elements, self.sites[site]
+        self.unreached.pop(site, None)
         return elements
 
     def _call(self, site: int, result: object) -> object:
@@ -78,8 +86,7 @@ def _line_of_result(call: ast.Call) -> int | None:
     patterns = [argument for argument in call.args if isinstance(argument, ast.Tuple)]
     if patterns:
         return patterns[0].lineno
-    name = getattr(call.func, "id", None) or getattr(call.func, "attr", None)
-    return call.lineno if name in ("tuple", "ignore_exact") else None
+    return call.lineno if name_of(call.func) in ("tuple", "ignore_exact") else None
 
 
 def _span(node: ast.expr) -> tuple[int, int, int] | None:

@@ -15,6 +15,8 @@ class Pass(NamedTuple):
     name: str
     rules: list[object]
     line: int
+    parameters: str = ""  # the C function's further ones, in any spelling
+    is_imported: bool = False  # another module made it while it was being imported
 
 
 def install(file: str, sizes: Mapping[str, Sequence[int]]) -> list[Pass]:
@@ -22,10 +24,15 @@ def install(file: str, sizes: Mapping[str, Sequence[int]]) -> list[Pass]:
     passes: list[Pass] = []
 
     class AlgebraicPass:
-        def __init__(self, pass_name: str, transforms: Iterable[object], *_: object, **__: object) -> None:
-            caller = sys._getframe(1)
+        def __init__(
+            self, pass_name: str, transforms: Iterable[object], params: object = (), *_: object, **__: object
+        ) -> None:
+            caller, is_imported = sys._getframe(1), False
+            while caller.f_code.co_filename != file and caller.f_back:
+                caller, is_imported = caller.f_back, is_imported or caller.f_code.co_name == "<module>"
+            line = caller.f_lineno * (caller.f_code.co_filename == file)
             self.pass_name = pass_name
-            passes.append(Pass(str(pass_name), list(transforms), caller.f_lineno * (caller.f_code.co_filename == file)))
+            passes.append(Pass(str(pass_name), list(transforms), line, str(params), is_imported))
 
         def render(self) -> str:
             return ""

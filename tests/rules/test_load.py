@@ -187,11 +187,11 @@ def test_directories(tmp_path):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_the_child_ends_with_its_parent(tmp_path, stop):
-    lock, ready = tmp_path / "lock", tmp_path / "ready"
+    lock = tmp_path / "lock"
     lock.touch()
     file = write(
         tmp_path / "slow.py",
-        f"import fcntl, os; f = open({str(lock)!r}); fcntl.flock(f, fcntl.LOCK_EX); os.mkdir({str(ready)!r})\n"
+        f"import fcntl, os; f = open({str(lock)!r}); fcntl.flock(f, fcntl.LOCK_EX); os.mkdir('ready')\n"
         "sum(range(10 ** 12))",
     )
     program = (
@@ -201,7 +201,7 @@ def test_the_child_ends_with_its_parent(tmp_path, stop):
         "load_rules([pathlib.Path(sys.argv[1])], lambda *_: Dialect.of())"
     )
     with subprocess.Popen([sys.executable, "-c", program, file, tmp_path], stderr=subprocess.DEVNULL) as parent:
-        while not ready.exists():
+        while not any(tmp_path.glob("nirverify-*/ready")):
             assert parent.poll() is None
             time.sleep(0.02)
         parent.send_signal(stop)

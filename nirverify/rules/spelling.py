@@ -1,0 +1,82 @@
+"""How rules look in a file's syntax tree."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Collection, Iterator
+from functools import cache
+
+_OPCODE = re.compile(r"[~%!]*(\w+)(?:[@(.{%]\S*)?")
+_SURROUNDINGS = {"argv", "environ", "getenv"}
+_UNGUESSED = "it depends on an argument or on the environment; give the argument `choices`"
+
+
+@cache
+def _opcodes() -> Collection[str]:
+    from nirverify.rules.signatures import signatures_of
+    from nirverify.semantics.dialect import Dialect
+
+    return signatures_of(Dialect.of())
+
+
+def is_opcode(text: object) -> bool:
+    match = isinstance(text, str) and _OPCODE.fullmatch(text)
+    return bool(match and match[1] in _opcodes())
+
+
+def name_of(node: ast.AST) -> str:
+    return getattr(node, "id", None) or getattr(node, "attr", None) or ""
+
+
+def search_of(node: ast.AST) -> list[ast.expr]:
+    """The opcode and sources, if the node has the shape of a rule."""
+    match node:
+        case ast.Tuple([ast.Tuple([head, _, *_] as search), _, *_], ast.Load()):
+            if not isinstance(head, ast.Tuple | ast.Constant) or isinstance(getattr(head, "value", None), str):
+                return search
+    return []
+
+
+def withheld(module: ast.Module, arguments: Collection[str], in_functions: bool) -> Iterator[tuple[ast.AST, str]]:
+    """The code that a real build may run though we do not, each part with the reason."""
+    nodes = list(ast.walk(module))
+    used = {name_of(node) for node in nodes}
+    inputs = {*arguments, *_SURROUNDINGS}
+
+    def reads_input(value: ast.AST) -> bool:
+        return not inputs.isdisjoint(map(name_of, ast.walk(value)))
+
+    functions = {node.name: node for node in nodes if isinstance(node, ast.FunctionDef)}
+    known = 0
+    while known < len(inputs):
+        known = len(inputs)
+        for node in nodes:
+            match node:
+                case ast.Assign(targets, value) if reads_input(value):
+                    inputs.update(x.id for target in targets for x in ast.walk(target) if isinstance(x, ast.Name))
+                case ast.Call(ast.Name(name)) if name in functions and reads_input(node):
+                    inputs.update(x.arg for x in ast.walk(functions[name].args) if isinstance(x, ast.arg))
+
+    def depends(node: ast.AST) -> bool:
+        match node:
+            case ast.If(test) | ast.IfExp(test) | ast.While(test) | ast.For(_, test) | ast.Match(test):
+                return reads_input(test)
+            case ast.ListComp(_, loops) | ast.GeneratorExp(_, loops) | ast.SetComp(_, loops):
+                return any(map(reads_input, loops))
+        return isinstance(node, ast.BoolOp) and reads_input(node)
+
+    for node in nodes:
+        if depends(node):
+            yield node, _UNGUESSED
+        elif isinstance(node, ast.FunctionDef) and in_functions and node.name not in used:
+            yield node, f"nothing calls {node.name}(); put its rules in a top-level list"
+        body = getattr(node, "body", None)
+        statements = body if isinstance(body, list) else []
+        for index, statement in enumerate(statements):
+            if depends(statement) and any(map(_leaves, ast.walk(statement))):
+                yield from ((later, _UNGUESSED) for later in statements[index + 1 :])
+
+
+def _leaves(node: ast.AST) -> bool:
+    return isinstance(node, ast.Return | ast.Continue | ast.Break) or name_of(node) == "exit"
