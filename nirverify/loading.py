@@ -46,11 +46,11 @@ class _Trees:
 
     def _audited(self, tree: Path) -> tuple[Source, Audited]:
         from nirverify.audit.source import Source
-        from nirverify.audit.tree import audited
+        from nirverify.audit.tree import audit_tree
 
         if tree not in self._read:
             source = Source.read(tree)
-            self._read[tree] = source, audited(source, self._cache_dir)
+            self._read[tree] = source, audit_tree(source, self._cache_dir)
             if not self._quiet and (notice := beyond_model(self._read[tree][1].dialect)):
                 logging.getLogger("nirverify").warning("warning: %s: %s", tree, notice)
         return self._read[tree]

@@ -22,7 +22,7 @@ SECONDS = 5  # for each query about a definition that was not audited before
 _KEPT_SECONDS = 30 * 24 * 3600
 
 
-def _audit(source: Source) -> bytes:
+def _audited(source: Source) -> bytes:
     from nirverify.audit.checkout import Audit
 
     audit = Audit(source)
@@ -70,8 +70,8 @@ class Audited(NamedTuple):
     opcodes: list[str]  # exactly those that the tree has
 
 
-def audited(source: Source, cache_dir: Path | None) -> Audited:
-    (year, quarter), features, opcodes, stale, names = json.loads(cached(source, cache_dir, lambda: _audit(source)))
+def audit_tree(source: Source, cache_dir: Path | None) -> Audited:
+    (year, quarter), features, opcodes, stale, names = json.loads(cached(source, cache_dir, lambda: _audited(source)))
     dialect = Dialect(
         (year, quarter), frozenset(Feature[name] for name in features), tuple(map(from_row, opcodes)), frozenset(stale)
     )
@@ -79,4 +79,4 @@ def audited(source: Source, cache_dir: Path | None) -> Audited:
 
 
 def dialect_of_tree(root: Path, cache_dir: Path | None) -> Dialect:
-    return audited(Source.read(root), cache_dir).dialect
+    return audit_tree(Source.read(root), cache_dir).dialect

@@ -123,7 +123,7 @@ def _sign(source: bytes, in_tree: bool) -> Sign:
     if statements is None:
         return Sign.SPELLED if declares or names_rules or starts_rule else Sign.NONE
     nodes = []
-    for node in (node for statement in statements for node in ast.walk(statement)):
+    for node in (node for statement in reversed(statements) for node in ast.walk(statement)):  # passes come last
         if (node.name if isinstance(node, ast.alias) else name_of(node)) in ("AlgebraicPass", _DECLARATION):
             return Sign.DECLARED
         nodes.append(node)
