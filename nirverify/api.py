@@ -47,6 +47,8 @@ def check(
     cache: StrPath | bool = True,
 ) -> list[Result]:
     """A result for each rule of the files and directories, in file order; without any, for the bundled rules."""
+    if mesa is not None and not paths:
+        raise InputError("with `mesa` you need a path, or only the bundled rules would be checked")
     cache_dir = (default_directory() if cache else None) if isinstance(cache, bool) else Path(cache)
     rules = load([Path(path) for path in paths], None if mesa is None else Path(mesa), dialect, cache_dir)
     return judge_rules(rules, Settings(jobs, timeout, cache_dir))

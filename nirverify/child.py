@@ -17,6 +17,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
+from nirverify import reads
 from nirverify.errors import InputError, Place
 
 Failure = tuple[str, int]
@@ -39,7 +40,9 @@ def run(module: str, path: Path, *arguments: object, seconds: int, memory: int) 
         if sys.platform != "win32" and status == -signal.SIGALRM:
             raise InputError(f"the file ran over the limit of {seconds} seconds", place)
         raise InputError(f"the file ended its process with status {status} before it was read", place)
-    result: bytes | Failure = pickle.loads(reply)
+    result: bytes | Failure
+    result, read = pickle.loads(reply)
+    reads.note(*map(Path, read))
     if isinstance(result, bytes):
         return result
     raise error_of(result, path)
@@ -81,12 +84,17 @@ def serve(job: Callable[..., bytes], describe: Callable[[BaseException, str], Fa
     _limit_process(seconds, memory)
     confine_to(os.getcwd())
     with open("reply", "wb") as reply:
+        opened: list[object] = []
+        sys.addaudithook(lambda event, details: opened.append(details[0]) if event == "open" else None)
         result: bytes | Failure
         try:
             result = job(file, *arguments)
         except BaseException as error:
             result = describe(error, file)
-        pickle.dump(result, reply)
+        # A module's source is not opened if its bytecode is at hand.
+        opened += [getattr(module, "__file__", None) for module in list(sys.modules.values())]
+        read = {os.path.abspath(os.fsdecode(name)) for name in opened if isinstance(name, str | bytes | os.PathLike)}
+        pickle.dump((result, read), reply)
     # Neither the file's threads nor its exit handlers hold us up.
     os._exit(0)
 

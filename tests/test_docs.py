@@ -62,6 +62,7 @@ def home(tmp_path):
     files = dict.fromkeys(["rules.py", "mine.py", "new.py", "old.py", "src/rules.py", "mesa/src/rules.py"], RULES)
     files |= dict.fromkeys(["shader.nir", "example.nir", "dumps/one.nir"], SHADER)
     files |= {"mesa/VERSION": "26.2.0", "mesa/src/compiler/nir/nir_opcodes.py": OPCODES}
+    files["mesa/src/rules.py"] = "rules = [(('ixor', 'a', 'a'), 0)]"  # the one opcode of that tree
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import py_compile
 import resource
 import signal
 from pathlib import Path
@@ -11,6 +12,7 @@ from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
+import nirverify
 from nirverify import files
 from nirverify.cli import main
 from nirverify.errors import InputError
@@ -162,3 +164,29 @@ def test_a_signal_waits_until_the_file_is_whole(monkeypatch):
         replace_atomically(Path("hard"), bytes(200))
     signal.signal(signal.SIGINT, before)
     assert contents() == dict.fromkeys([Path("hard"), Path("src/r.py")], bytes(200))
+
+
+@pytest.mark.parametrize("name", ["lib/helper.py", "lib/table.csv"])
+@pytest.mark.parametrize("command", ["check src --report json=", "explain src/r.py:4 --reproducer ", "emit src -o "])
+def test_an_output_never_replaces_what_a_rule_file_reads(command, name):
+    Path("lib").mkdir()
+    Path("lib/helper.py").write_text("size = 32\n")
+    py_compile.compile("lib/helper.py")
+    Path("lib/table.csv").write_text("1\n")
+    reads = (
+        f"import sys; sys.path.append({os.path.abspath('lib')!r})\nimport helper\nopen(sys.path[-1] + '/table.csv')\n"
+    )
+    Path("src/r.py").write_text(reads + RULES)
+    before, result = contents(), run(command + name)
+    assert (result.exit_code, contents(), "would overwrite" in result.stderr) == (2, before, True)
+
+
+def test_a_fix_makes_no_file_that_a_kill_could_leave():
+    listing = "import os; assert os.listdir(os.path.dirname(__file__)) == ['r.py']\n"
+    Path("src/r.py").write_text(listing + "rules = [(('ushr', 'a', 16), ('extract_u16', 'a', 1))]\n")
+    assert run("check src --fix").exit_code == 0
+
+
+def test_python_refuses_a_tree_without_a_path():
+    with pytest.raises(nirverify.InputError, match="bundled"):
+        nirverify.check(mesa=".")

@@ -59,7 +59,7 @@ def cached(source: Source, cache_dir: Path | None, answer: Callable[[], bytes], 
         with tempfile.NamedTemporaryFile(dir=directory, delete=False) as file:
             file.write(_sealed(key, payload))
         os.replace(file.name, directory / key)
-        for path in directory.iterdir():
+        for path in directory.glob("[0-9a-f]" * len(key)):
             if path.stat().st_mtime < time.time() - _KEPT_SECONDS:
                 path.unlink()
     return payload

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from nirverify.errors import InputError, Place
+from nirverify.loading import beyond_model
 
 if TYPE_CHECKING:
     from nirverify.audit.checkout import Finding
@@ -58,6 +59,8 @@ def command(mesa: Path, names: tuple[str, ...], changed: bool, timeout: float, f
     from nirverify.audit.source import CONDITIONS, FOLDER, MATCHER, OPCODES, Source
 
     audit = Audit(Source.read(mesa))
+    if notice := beyond_model(audit.dialect):
+        click.echo(f"warning: {notice}", err=True)
     definitions = [definition for definition in audit.definitions if not names or definition.name in names]
     for name in set(names) - {definition.name for definition in definitions}:
         raise InputError(f"the tree has no opcode {name!r}", Place(str(mesa / OPCODES)))

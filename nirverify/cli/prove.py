@@ -12,9 +12,8 @@ from nirverify.checker.results import Run
 from nirverify.cli.options import dialect_options, timeout_option
 from nirverify.cli.output import Reports, finish, output_options, protect
 from nirverify.errors import InputError, Place
-from nirverify.loading import choose_dialect
+from nirverify.loading import load_one
 from nirverify.report.document import document
-from nirverify.rules.parse import parse_text
 from nirverify.workers.settings import Settings
 
 
@@ -32,7 +31,7 @@ def _standard_input() -> str:
 @output_options
 def command(rule: str, mesa: Path | None, dialect: str | None, timeout: float, form: str, reports: Reports) -> None:
     """Give one pasted tuple its verdict. A RULE of - is read from standard input."""
-    parsed = parse_text(_standard_input() if rule == "-" else rule, choose_dialect(dialect, mesa, None))
+    parsed = load_one(_standard_input() if rule == "-" else rule, mesa, dialect)
     protect(["/dev/stdin"] * (rule == "-"), reports)
     settings = Settings(jobs=1, timeout=timeout)
     results = judge_rules([parsed], settings)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +13,7 @@ from nirverify.errors import InputError, Place
 from nirverify.files import refuse_read_only, replace_atomically
 from nirverify.repair.edits import Edits, NotEditable, SourceText, edits_between, union
 from nirverify.rules.discovery import read_source
-from nirverify.rules.load import load_rules
+from nirverify.rules.load import load_edited
 from nirverify.rules.text import rule_text, source_text
 from nirverify.rules.tree import Constant, Expression, Node, Rule, Span, Variable, nodes
 from nirverify.workers.settings import Settings
@@ -121,17 +120,7 @@ class _File:
             line.alternatives = wanted[:_MOST_ALTERNATIVES] + [union(wanted)] * (len(wanted) > 1)
 
     def _load(self, content: bytes) -> list[Rule]:
-        """Loads the content from a copy beside the file, so that its imports are found."""
-        real = self.path.resolve()
-        copy = self.path.with_name(f".{real.name}.{os.getpid()}.trial")
-        try:
-            copy.write_bytes(content)
-            return load_rules([copy], lambda file, declared: self.rules[0].dialect)
-        except OSError as error:
-            raise InputError(f"cannot write: {error.strerror}", Place(str(self.path))) from None
-        finally:
-            if copy.exists():
-                copy.unlink()
+        return load_edited(self.path, content, self.rules[0].dialect)
 
     def _edited(self, lines: list[_Line]) -> list[Rule] | str:
         """The file's rules with these lines edited, or why that breaks it."""

@@ -12,6 +12,7 @@ from enum import IntEnum
 from functools import cache
 from pathlib import Path
 
+from nirverify import reads
 from nirverify.errors import InputError, Place
 from nirverify.rules import limits
 from nirverify.rules.spelling import is_opcode, name_of, search_of
@@ -85,6 +86,7 @@ def read_python(path: Path) -> bytes:
 
 
 def read_source(path: Path) -> bytes:
+    reads.note(path)
     try:
         with path.open("rb") as file:
             source = file.read(limits.FILE_BYTES + 1)

@@ -60,7 +60,7 @@ def load_files(paths: Sequence[Path], dialect_for: DialectFor) -> list[RuleFile]
             under[path].append(key := os.path.realpath(found))
             if key not in loaded:
                 signs[key] = Sign.DECLARED if key in named else sign
-                loaded[key] = _load_file(found, dialect_for, signs[key])
+                loaded[key] = _load_file(found, read_python(found), dialect_for, signs[key])
     helpers = {key for file in loaded.values() if file.rules for key in file.imported}
     for key, file in loaded.items():
         if key in named or key not in helpers:
@@ -92,8 +92,12 @@ def _only_repeats(key: str, loaded: dict[str, RuleFile]) -> bool:
     return {rule_id(rule) for other in related for rule in other.rules}.issuperset(map(rule_id, file.rules))
 
 
-def _load_file(path: Path, dialect_for: DialectFor, sign: Sign) -> RuleFile:
-    source = read_python(path)
+def load_edited(path: Path, source: bytes, dialect: Dialect) -> list[Rule]:
+    """The rules that the file would have with this content."""
+    return _load_file(path, source, lambda file, declared: dialect, Sign.DECLARED).rules
+
+
+def _load_file(path: Path, source: bytes, dialect_for: DialectFor, sign: Sign) -> RuleFile:
     declared, place = declared_dialect(path, source) or (None, Place(str(path)))
     try:
         dialect = dialect_for(path, declared)
