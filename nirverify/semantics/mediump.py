@@ -71,7 +71,7 @@ def seen_unrounded(
     result: list[Component],
     freedoms: Freedoms,
 ) -> list[Component]:
-    """A consumer that takes any width may read `*mp` operands of its type at full precision, which `unrounded` holds."""
+    """A consumer of any width may read `*mp` operands of its type at full precision, which `unrounded` holds."""
     unsized = [index for index, kind in enumerate(opcode.inputs) if not kind.bits]
     is_punned = any((opcode.inputs[i].base == "float") != (sources[i].type == "float") for i in unsized)
     if not opcode.output.bits or not unsized or is_punned or not all(unrounded[index] for index in unsized):
