@@ -2,26 +2,29 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 import re
 import sys
-from collections import Counter
 from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from nirverify.analysis.policy import AS_MESA, PROVED
+from nirverify.cli.opt_output import Output, protect, targets_of
 from nirverify.cli.options import FILE, dialect_options, prover_options
-from nirverify.engine.batch import run_job
-from nirverify.engine.dumps import STANDARD_INPUT, DumpFile, find_dumps
-from nirverify.engine.job import DumpResult, Job, Passes
+from nirverify.engine.batch import run_jobs
+from nirverify.engine.dumps import STANDARD_INPUT, search
+from nirverify.engine.job import Job, Passes
 from nirverify.engine.options import parse_option, read_options
+from nirverify.engine.spool import Spool
 from nirverify.errors import InputError, Place
-from nirverify.files import replace_atomically
-from nirverify.loading import load
+from nirverify.loading import choose_dialect, load
 from nirverify.report import shaders as report
+from nirverify.report.wording import counted
 from nirverify.rules.tree import Rule
 from nirverify.semantics.dialect import Dialect
 from nirverify.workers.settings import Settings
@@ -62,28 +65,18 @@ def _driver_options(texts: Sequence[str], files: Sequence[Path], rules: Sequence
     return {name: value for file in files for name, value in read_options(file).items()} | given
 
 
-def _targets(output: Path, dumps: Sequence[Path], files: Sequence[DumpFile]) -> list[Path]:
-    if len(files) == 1 and not output.is_dir() and not dumps[0].is_dir():
-        return [output]
-    if output.exists() and not output.is_dir():
-        raise InputError("several dumps need a directory to go to", Place(str(output)))
-    name, count = Counter(file.relative for file in files).most_common(1)[0]
-    if count > 1:
-        raise InputError(f"{count} dumps are named {name}, so they cannot all be written here", Place(str(output)))
-    return [output / file.relative for file in files]
+def _tree_files(mesa: Path | None) -> list[Path]:
+    """Those that a tree's dialect is read from."""
+    return [mesa / "VERSION", *(mesa / "src/compiler").rglob("*.[ch]")] if mesa else []
 
 
-def _write(outcomes: Sequence[DumpResult], targets: Sequence[Path] | None) -> None:
-    for index, outcome in enumerate(outcomes):
-        if outcome.content is not None and targets is None:
-            ends_a_line = outcome.content.endswith(b"\n") or index == len(outcomes) - 1
-            click.echo(outcome.content, nl=not ends_a_line)
-        elif outcome.content is not None and targets:
-            try:
-                targets[index].parent.mkdir(parents=True, exist_ok=True)
-            except OSError as error:
-                raise InputError(f"cannot write: {error.strerror}", Place(str(targets[index]))) from error
-            replace_atomically(targets[index], outcome.content)
+def _print(spool: Spool, err: bool = False) -> None:
+    for text in codecs.iterdecode(spool.blocks(), "utf-8"):
+        click.echo(text, nl=False, err=err)
+
+
+def _some(names: Sequence[object]) -> str:
+    return ", ".join(map(str, names[:5])) + ", ..." * (len(names) > 5)
 
 
 @click.command("opt")
@@ -100,7 +93,7 @@ def _write(outcomes: Sequence[DumpResult], targets: Sequence[Path] | None) -> No
 @click.option("--why-not", metavar="FILE:LINE", help="Print the nearest misses of a rule.")
 @click.option("-o", "--output", type=_PATH, help="A file, or for several dumps a directory.")
 @click.option("--renumber", is_flag=True, help="Number the values of changed functions afresh, as Mesa 26 does.")
-@click.option("--dump-dialect", metavar="VERSION", help="The Mesa that printed the dumps. Default: by their syntax.")
+@click.option("--dump-dialect", metavar="VERSION", help="The Mesa that printed the dumps. Default: by their text.")
 @dialect_options
 @prover_options
 def command(
@@ -126,28 +119,48 @@ def command(
 
     The NIR goes to standard output, unless --stats, --diff or --why-not print there instead.
     """
-    files, stats = find_dumps(dumps), stats or bool(against)
-    targets = None if output is None or output == STANDARD_INPUT else _targets(output, dumps, files)
-    chosen = _in_passes(load(rule_paths, mesa, dialect, settings.cache_dir), passes)
-    baseline = _in_passes(load(against, mesa, dialect, settings.cache_dir), passes) if against else Passes([])
+    (files, passed_over), stats = search(dumps), stats or bool(against)
+    targets = None if output is None or output == STANDARD_INPUT else targets_of(output, dumps, files)
+    loaded = load(rule_paths, mesa, dialect, settings.cache_dir)
+    others = load(against, mesa, dialect, settings.cache_dir) if against else []
+    if targets:
+        rule_files = map(Path, {rule.place.file for rule in loaded + others})
+        protect(targets, files, [*rule_paths, *against, *rule_files, *option_files, *_tree_files(mesa)])
+    chosen, baseline = _in_passes(loaded, passes), _in_passes(others, passes if against else ())
     rules, driver = chosen.rules, _driver_options(options, option_files, chosen.rules + baseline.rules)
     policy = AS_MESA if as_mesa else PROVED
-    plain = Job(chosen, driver, policy, None if dump_dialect is None else Dialect.parse(dump_dialect))
+    tree = mesa and choose_dialect(None, mesa, settings.cache_dir)
+    plain = Job(chosen, driver, policy, None if dump_dialect is None else Dialect.parse(dump_dialect), tree)
     watched = () if why_not is None else _rules_at(why_not, rules)
     write = output is not None or not (stats or diff or watched)
     job = replace(plain, write=write, renumber=renumber, diff=diff, validate=validate, watched=watched)
+    jobs = [job, replace(plain, passes=baseline)] if against else [job]
 
-    outcomes = run_job(job, files, settings)
-    others = run_job(replace(plain, passes=baseline), files, settings) if against else None
-    _write(outcomes, targets)
-    sections = (
-        report.diff(rules, outcomes) if diff else (),
-        report.near_misses(rules, watched, outcomes) if watched else (),
-        report.statistics(rules, outcomes, others) if stats else (),
-    )
-    click.echo("\n".join(filter(None, map(report.as_text, sections))), nl=False)
-    if others:
-        remarks = report.notes(baseline.rules, others, validated=False)
-        click.echo(report.as_text(f"--against: {line}" for line in remarks), nl=False, err=True)
-    click.echo(report.as_text(report.notes(rules, outcomes, validate)), nl=False, err=True)
-    sys.exit(int(any(outcome.loops or outcome.mismatches for outcome in outcomes)))
+    with ExitStack() as stack:
+        nir, hunks, diffs, differences = (stack.enter_context(closing(Spool())) for _ in range(4))
+        written, changes = Output(files, targets, nir), report.Diff(rules, hunks, diffs)
+        tallies, statistics = [report.Tally() for _ in jobs], report.Statistics()
+        for results in run_jobs(jobs, files, settings):
+            written.add(results[0])
+            changes.add(results[0])
+            statistics.add(*results)
+            differences.add(report.as_bytes(report.mismatches(rules, results[0])))
+            for tally, result in zip(tallies, results, strict=True):
+                tally.add(result)
+        tally = tallies[0]
+        failed = bool(tally.loops or tally.mismatches)
+        kept = written.finish(failed)
+
+        _print(diffs)
+        sections = [report.as_text(report.near_misses(rules, watched, tally))] if watched else []
+        sections += [report.as_text(statistics.lines(rules, tally))] if stats else []
+        click.echo("\n".join([""] * bool(diffs.size) + sections), nl=False)
+        remarks = [f"no NIR in {counted(len(passed_over), 'file')}: {_some(passed_over)}"] if passed_over else []
+        if against:
+            lines = (*report.notes(baseline.rules, tallies[1]), *report.summary(tallies[1], validated=False))
+            remarks += [f"--against: {line}" for line in lines]
+        click.echo(report.as_text([*remarks, *report.notes(rules, tally)]), nl=False, err=True)
+        _print(differences, err=True)
+        remarks = [f"not replaced, since the run failed: {_some(kept)}"] if kept else []
+        click.echo(report.as_text([*remarks, *report.summary(tally, validate)]), nl=False, err=True)
+    sys.exit(int(failed))

@@ -47,14 +47,14 @@ class _Line(NamedTuple):
 def _compared(dump: Dump, rewrites: Sequence[Rewrite]) -> Iterator[_Line]:
     replaced = {rewrite.root.line: rewrite for rewrite in rewrites}
     made = {instruction: rewrite for rewrite in rewrites for instruction in rewrite.created}
-    old = 1
-    for new, (origin, text) in enumerate(dump_lines(dump), 1):
+    old = dump.skipped + 1
+    for new, (origin, text) in enumerate(dump_lines(dump), old):
         number = origin.line if isinstance(origin, Instruction) else origin
-        is_same = number > 0 and text == dump.lines[number - 1]
+        is_same = number > 0 and text == dump.line(number)
         while old < number + (not is_same):
-            yield _Line("-", dump.lines[old - 1], old, new, replaced.get(old))
+            yield _Line("-", dump.line(old), old, new, replaced.get(old))
             old += 1
-        if text or number < len(dump.lines):
+        if text or number < dump.skipped + len(dump.lines):
             yield _Line(" " if is_same else "+", text, old, new, made.get(origin))  # type: ignore[arg-type]
         old += is_same
 

@@ -1,20 +1,22 @@
-"""The work on one dump file. It goes to a worker and its result comes back, so rules are named by their index."""
+"""The work on one piece of a dump. It goes to a worker and its result comes back, so rules are named by their index."""
 
 from __future__ import annotations
 
 import pickle
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from nirverify.analysis.policy import PROVED, Policy
 from nirverify.engine.changes import Hunk, Measures, hunks, measure
-from nirverify.engine.dumps import DumpFile
+from nirverify.engine.doubts import find_doubts, freeze
+from nirverify.engine.dumps import DumpFile, blocks
 from nirverify.engine.faults import Fault
 from nirverify.engine.matcher import RuleSet
 from nirverify.engine.misses import Miss, MissFinder
+from nirverify.engine.pieces import Piece, no_shader
 from nirverify.engine.rewriter import Observer, Rewrite, RewriteLoop, Setup, rewrite_shader
 from nirverify.errors import InputError, Place
 from nirverify.gc_pause import gc_paused
@@ -87,12 +89,14 @@ class Mismatch(NamedTuple):
 
 
 @dataclass
-class DumpResult:
+class PieceResult:
     name: str
+    is_last: bool  # of its file
     content: bytes | None = None  # None: not asked for
     shaders: list[ShaderResult] = field(default_factory=list)
     fired: Counter[int] = field(default_factory=Counter)
     held_back: Counter[tuple[int, str]] = field(default_factory=Counter)
+    unfolded: Counter[str] = field(default_factory=Counter)  # instructions, by reason
     undecided: Counter[str] = field(default_factory=Counter)
     loops: list[Loop] = field(default_factory=list)
     hunks: list[Hunk] = field(default_factory=list)
@@ -107,10 +111,11 @@ class DumpResult:
 
 
 def read_shaders(file: DumpFile, dialect: Dialect | None) -> Dump:
-    dump = file.read(dialect)
+    """A whole file at once, with those of its shaders that have code."""
+    dump = Piece(file.name, 0, b"".join(blocks(file)), None).read(dialect)
     if not dump.shaders:
-        raise InputError("no NIR shader here: expected `shader: MESA_SHADER_...` or `impl NAME {`", Place(file.name))
-    return dump
+        raise no_shader(file.name)
+    return replace(dump, shaders=[shader for shader in dump.shaders if shader.functions])
 
 
 @dataclass(frozen=True)
@@ -119,6 +124,7 @@ class Job:
     options: Mapping[str, int] = field(default_factory=dict)
     policy: Policy = PROVED
     dump_dialect: Dialect | None = None  # None: as each shader is printed
+    tree: Dialect | None = None  # for the shaders that it could have printed
     withheld: Mapping[int, str] = field(default_factory=dict)
     write: bool = False
     renumber: bool = False
@@ -126,34 +132,54 @@ class Job:
     validate: bool = False
     watched: tuple[int, ...] = ()
 
-    def __call__(self, file: DumpFile) -> DumpResult:
+    def __call__(self, piece: Piece) -> PieceResult:
         """Where rules loop, it starts again without them."""
         withheld = {self.passes.rules[number]: reason for number, reason in self.withheld.items()}
         loops: list[Loop] = []
-        with gc_paused():
+        with gc_paused():  # for this piece only: what it leaves is full of cycles
             while True:
                 try:
-                    return self._run(file, withheld, DumpResult(file.name, loops=loops))
+                    return self._run(piece, withheld, PieceResult(piece.name, piece.is_last, loops=loops))
                 except MemoryError:
-                    raise InputError("out of memory; split this dump", Place(file.name)) from None
+                    raise InputError("out of memory in this shader", Place(piece.name, piece.skipped + 1)) from None
                 except RewriteLoop as loop:
                     withheld.update(dict.fromkeys(loop.rules, LOOPS))
-                    place = Place(file.name, loop.instruction.line)
+                    place = Place(piece.name, loop.instruction.line)
                     loops.append(Loop(place, tuple(self.passes.numbers[rule] for rule in loop.rules)))
 
-    def _run(self, file: DumpFile, withheld: Mapping[Rule, str], result: DumpResult) -> DumpResult:
-        dump = read_shaders(file, self.dump_dialect)
-        rewrites = [rewrite for shader in dump.shaders for rewrite in self._rewrite(shader, withheld, result)]
+    def _shader(self, piece: Piece, index: int) -> Shader:
+        return piece.read(self.dump_dialect, self.tree).shaders[index]
+
+    def _run(self, piece: Piece, withheld: Mapping[Rule, str], result: PieceResult) -> PieceResult:
+        dump, rewrites = piece.read(self.dump_dialect, self.tree), []
+        for index, shader in enumerate(dump.shaders):
+            doubted = self._settle(shader, partial(self._shader, piece, index), withheld, result)
+            rewrites += self._rewrite(shader, {**withheld, **doubted}, result)
         result.missed, result.misses = len(result.misses), sorted(result.misses)[:MOST_MISSES]
         if self.diff and rewrites:
-            result.hunks = hunks(dump, rewrites, self.passes.numbers)
+            # A hunk needs its context even at the end of a piece, or `patch` takes it for the end of the file.
+            following = [piece.next_line.decode("utf-8", "surrogateescape"), ""] if piece.next_line is not None else []
+            lines = dump.lines[:-1] + following if following else dump.lines
+            result.hunks = hunks(replace(dump, lines=lines), rewrites, self.passes.numbers)
         if self.write:
             result.content = (
-                write_dump(dump, self.renumber).encode("utf-8", "surrogateescape") if rewrites else file.content
+                write_dump(dump, self.renumber).encode("utf-8", "surrogateescape") if rewrites else piece.content
             )
         return result
 
-    def _rewrite(self, shader: Shader, withheld: Mapping[Rule, str], result: DumpResult) -> list[Rewrite]:
+    def _settle(
+        self, shader: Shader, reread: Callable[[], Shader], withheld: Mapping[Rule, str], result: PieceResult
+    ) -> dict[Rule, str]:
+        """Keeps the shader from what its text leaves in doubt. Returns the rules to hold back."""
+        reason, rules, unfolded = find_doubts(
+            shader, reread, self.passes.rule_sets, Setup(self.options, self.policy, withheld)
+        )
+        freeze(shader, unfolded)
+        result.unfolded += Counter({reason: len(unfolded)})
+        result.held_back.update({(self.passes.numbers[rule], reason): count for rule, count in rules.items()})
+        return dict.fromkeys(rules, reason)
+
+    def _rewrite(self, shader: Shader, withheld: Mapping[Rule, str], result: PieceResult) -> list[Rewrite]:
         numbers, before = self.passes.numbers, measure(shader)
         finder = MissFinder(shader, [self.passes.rules[number] for number in self.watched], withheld)
         observers: list[Observer] = [finder] if self.watched else []
@@ -165,7 +191,7 @@ class Job:
         cleaned = measure(shader)
         result.shaders.append(ShaderResult(shader.place, before, cleaned if shader.changed else before, cleaned))
         result.fired.update({numbers[rule]: count for rule, count in record.fired.items()})
-        result.held_back.update({(numbers[rule], why): count for (rule, why), count in record.held_back.items()})
+        result.held_back |= Counter({(numbers[rule], why): count for (rule, why), count in record.held_back.items()})
         result.undecided += record.undecided
         result.misses += finder.misses.values()
         if self.validate:

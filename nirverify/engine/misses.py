@@ -70,7 +70,7 @@ class MissFinder(Observer):
         self.lines: dict[Instruction, int] = {}  # for one that a rewrite made, the line of what it replaced
 
     def starting(self, function: Function, matcher: Matcher) -> None:
-        self.printer = Printer(self.shader, function, [])
+        self.printer = Printer(self.shader, function)
         self.patterns = [matcher.pattern(rule) for rule in self.watched if rule in matcher.rule_set.rules]
         matcher.conditions.forget()
         for line in function.lines():

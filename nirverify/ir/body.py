@@ -8,7 +8,8 @@ from functools import lru_cache
 
 from nirverify.errors import InputError, Place
 from nirverify.ir import syntax
-from nirverify.ir.instruction import ALU, CONSTANT, EXACT, IDENTITY, Instruction, Kind, Source, Swizzle
+from nirverify.ir.era import Style
+from nirverify.ir.instruction import ALU, CONSTANT, EXACT, IDENTITY, PARALLEL_COPY, Instruction, Kind, Source, Swizzle
 from nirverify.ir.shader import Function
 
 BIT_SIZES = {str(bits): bits for bits in (1, 8, 16, 32, 64)}
@@ -16,7 +17,7 @@ COMPONENT_COUNTS = {None: 1} | {str(count): count for count in (1, 2, 3, 4, 5, 8
 
 _OPCODE = re.compile(r"([a-z]\w*)(!?)((?:\.nsw)?(?:\.nuw)?)")
 _OPERAND = re.compile(r"(?:%|ssa_)(\d{1,9})(?: \([^()]*\))?(?:\.([a-z]{1,16}))?(?:, *(?=\S)|$)")
-_OLD_OPERANDS = re.compile(r"(?:^|, )(?:-|abs\(|r\d)")
+_OLD_OPERANDS = re.compile(r"(?:^|, )(?:-(?:%|ssa_)|-?abs\(|-?r\d)")
 _CONSTANT = re.compile(r"\(((?:0x *[0-9a-f]{1,16}|true|false)(?:, (?:0x *[0-9a-f]{1,16}|true|false))*)(?: = [^()]*)?\)")
 _OLD_COMMENT = re.compile(r" /\* [^*]* \*/")
 _NAME = re.compile(r"(?:@|intrinsic |\(\w+\))?([a-z]\w*)")
@@ -24,7 +25,8 @@ _BLOCK = re.compile(r"(?:div |con )?block (\w+):")
 _REGISTER = re.compile(r"(?:div |con )?r\d+\S*(?: \+ \S+)? = ")
 _OPENS = re.compile(r"(?:div |con )?loop\b.*\{$")
 _MARKUP = ("//", "/*", "decl_var ", "decl_reg ", "preamble ")
-_STATEMENT = re.compile(r"(?:break|continue|return|halt|abort)$|(?:goto|\w*call) ")
+_STATEMENT = re.compile(r"(?:break|continue|return|halt|abort)(?:$| +//)|(?:goto|\w*call|cmat_call_\w+) ")
+_COPIED = re.compile(r"\*?(?:%|ssa_)\d|r\d+(?:$|[;\[])")
 _TEXTURE = re.compile(r"\(\w+\)|(?:tex|tx[a-z]|txf_\w+|tg4|lod|query_levels|texture_samples|samples_identical) ")
 
 
@@ -51,7 +53,7 @@ def _opcode(word: str) -> tuple[str, int] | None:
 class BodyReader:
     """Give it each line between `impl` and its closing brace, until `read` returns False."""
 
-    def __init__(self, function: Function, file: str) -> None:
+    def __init__(self, function: Function, file: str, style: Style) -> None:
         self.function = function
         self.file = file
         self.line = 0
@@ -60,22 +62,27 @@ class BodyReader:
         self.values: dict[str, Instruction] = {}
         self.phis: list[Instruction] = []
         self.literal_indices: dict[Instruction, int] = {}
-        self.has_flag_comments = False
-        self.has_exact_marks = False
+        self.style = style
 
     def error(self, cause: str) -> InputError:
         return InputError(cause, Place(self.file, self.line))
 
     def read(self, text: str, line: int) -> bool:
         self.line = line
-        definition = syntax.DEFINITION.match(text)
-        if definition:
-            instruction = self._definition(definition, text[definition.end() :])
+        code = syntax.PASS_FLAGS.sub("", text) if "(pass_flags" in text else text
+        definition = syntax.DEFINITION.match(code)
+        rest = code[definition.end() :] if definition else code
+        if self.function.debug_names:
+            rest = syntax.without_debug_names(rest, self.function.debug_names)
+        if _COPIED.match(rest) if definition else rest.startswith(("*%", "*ssa_")) or _REGISTER.match(rest):
+            instruction = self._copies(code)
+        elif definition:
+            instruction = self._definition(definition, rest)
         elif text == "}" and not self.depth:
             self._finish()
             return False
         else:
-            instruction = self._statement(text)
+            instruction = self._statement(rest)
         end = self.function.end
         instruction.text = text
         instruction.line = line
@@ -86,21 +93,44 @@ class BodyReader:
         end.previous = instruction
         return True
 
-    def _definition(self, definition: re.Match[str], rest: str) -> Instruction:
-        divergence, bits, components, old_components, old_bits, old_divergence, number, name = definition.groups()
+    def _new_value(self, definition: re.Match[str], kind: Kind, opcode: str) -> Instruction:
+        divergence, bits, components, sigil, old_components, old_bits, old_divergence, number, name = (
+            definition.groups()
+        )
         if old_bits:
-            divergence, bits, components = old_divergence, old_bits, old_components
-            self.function.sigil = "ssa_"
+            divergence, bits, components, sigil = old_divergence, old_bits, old_components, "ssa_"
+            self.function.old_style = True
+        self.function.sigil = sigil
         if bits not in BIT_SIZES or components not in COMPONENT_COUNTS:
             raise self.error(f"NIR has no value of {components or 1} components of {bits} bits")
         if number in self.values:
             raise self.error(f"{self._name(number)} is already defined on line {self.values[number].line}")
-        word, _, operands = rest.partition(" ")
-        instruction = Instruction(ALU, word, BIT_SIZES[bits], COMPONENT_COUNTS[components], int(number))
+        instruction = Instruction(kind, opcode, BIT_SIZES[bits], COMPONENT_COUNTS[components], int(number))
         if divergence:
             instruction.divergence = divergence
         if name:
             self.function.debug_names[instruction.number] = name
+        return instruction
+
+    def _copies(self, code: str) -> Instruction:
+        """A parallel copy, or a write to a register. The values that it defines have no line of their own.
+
+        They count among its sources, so that every name in its text is one.
+        """
+        for entry in code.split("; "):
+            if definition := syntax.DEFINITION.match(entry):
+                value = self.values[definition[8]] = self._new_value(definition, Kind.OPAQUE, PARALLEL_COPY)
+                value.line, value.block = self.line, self.block
+        instruction = Instruction(Kind.OPAQUE, PARALLEL_COPY)
+        self._link(instruction, self._code(code))
+        return instruction
+
+    def _code(self, text: str) -> str:
+        return syntax.code_of(syntax.without_debug_names(text, self.function.debug_names))
+
+    def _definition(self, definition: re.Match[str], rest: str) -> Instruction:
+        word, _, operands = rest.partition(" ")
+        instruction = self._new_value(definition, ALU, word)
         if word == "load_const":
             self._constant(instruction, operands)
         elif word == "phi":
@@ -114,11 +144,11 @@ class BodyReader:
             self._deref(instruction, rest)
         elif _TEXTURE.match(rest):
             self._unmodelled(instruction, Kind.TEXTURE, rest)
-        elif ".sat" in word or (old_bits and _OLD_OPERANDS.search(operands)):
+        elif ".sat" in word or _OLD_OPERANDS.search(operands):
             self._unmodelled(instruction, Kind.OPAQUE, rest)
         else:
             self._alu(instruction, operands)
-        self.values[number] = instruction
+        self.values[definition[8]] = instruction
         return instruction
 
     def _constant(self, instruction: Instruction, operands: str) -> None:
@@ -139,14 +169,12 @@ class BodyReader:
             raise self.error(f"cannot read the opcode {instruction.opcode[:60]!r}")
         instruction.opcode, instruction.flags = opcode
         if opcode[1] & EXACT:
-            self.has_exact_marks = True
+            self.style.exact_marks = True
         if "/" in operands:
             operands, _, comment = operands.partition(" //")
             if flags := _comment_flags(comment):
                 instruction.flags |= flags
-                self.has_flag_comments = True
-        if self.function.debug_names:
-            operands = syntax.without_debug_names(operands, self.function.debug_names)
+                self.style.flag_comments = True
         position, end = 0, len(operands)
         while position < end or not position:
             operand = _OPERAND.match(operands, position)
@@ -173,7 +201,7 @@ class BodyReader:
 
     def _unmodelled(self, instruction: Instruction, kind: Kind, text: str) -> Instruction:
         name = _NAME.match(text)
-        code = syntax.code_of(text) if "wrmask" not in text else _OLD_COMMENT.sub("", text)
+        code = syntax.code_of(_OLD_COMMENT.sub("", text) if "wrmask" in text else text)
         if not name or (code.count("(") != code.count(")") and kind is not Kind.OPAQUE and "/*" not in text):
             raise self.error(f"cannot read the instruction {text[:60]!r}")
         instruction.kind, instruction.opcode = kind, name[1]
@@ -197,7 +225,7 @@ class BodyReader:
         if _OPENS.match(text):
             self.depth += 1
             return Instruction(Kind.MARKUP, "loop")
-        if _STATEMENT.match(text) or _REGISTER.match(text):
+        if _STATEMENT.match(text):
             return self._unmodelled(Instruction(Kind.OPAQUE, ""), Kind.OPAQUE, text)
         function = self.function
         raise self.error(f"cannot read {text[:60]!r} in {function.name}, which began on line {function.first_line}")
@@ -219,7 +247,7 @@ class BodyReader:
         self.function.next_number = max((value.number for value in self.values.values()), default=-1) + 1
         for phi in self.phis:
             self.line = phi.line
-            self._link(phi, syntax.code_of(phi.text).partition(" = phi")[2])
+            self._link(phi, self._code(phi.text.partition(" = phi")[2]))
         if self.literal_indices:
             self._link_literal_indices()
 

@@ -2,36 +2,58 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from nirverify.errors import InputError
 from nirverify.ir.instruction import PRESERVE_INF, PRESERVE_NAN, PRESERVE_SZ
 from nirverify.ir.shader import Shader
+from nirverify.semantics.dialect import Version
 from nirverify.semantics.machine import FLOAT_SIZES, FloatMode
+
+CONTROL_WORD = "float_controls_execution_mode"
 
 # Mesa's enum float_controls from each release on. A control takes three bits, one for each float size.
 _LAYOUTS = (
     ((26, 0), ("denorm_preserve", "flush", "rte", "rtz")),
-    ((24, 1), ("sz", "inf", "nan", "denorm_preserve", "flush", "rte", "rtz")),
+    ((24, 2), ("sz", "inf", "nan", "denorm_preserve", "flush", "rte", "rtz")),
     ((23, 3), ("denorm_preserve", "flush", "sz", "inf", "nan", "rte", "rtz")),
     ((0, 0), ("denorm_preserve", "flush", "sz inf nan", "rte", "rtz")),
 )
 _PRESERVE_FLAGS = {"sz": PRESERVE_SZ, "inf": PRESERVE_INF, "nan": PRESERVE_NAN}
 
 
-def controlled_sizes(shader: Shader, control: str) -> frozenset[int]:
-    """The bit sizes at which one of the controls named in the layouts is on."""
-    text = shader.info.get("float_controls_execution_mode", "0")
+def control_word(shader: Shader) -> int:
+    text = shader.info.get(CONTROL_WORD, "0")
     try:
-        word = int(text, 16)
+        return int(text, 16)
     except ValueError:
-        raise InputError(f"float_controls_execution_mode is {text!r}, not a hex number", shader.place) from None
-    layout = next(layout for since, layout in _LAYOUTS if shader.dialect.version >= since)
+        raise InputError(f"{CONTROL_WORD} is {text!r}, not a hex number", shader.place) from None
+
+
+def _layout(release: Version) -> tuple[str, ...]:
+    return next(layout for since, layout in _LAYOUTS if release >= since)
+
+
+def fits(word: int, release: Version) -> bool:
+    """Whether the release has a meaning for each bit that is set."""
+    return not word >> 3 * len(_layout(release))
+
+
+@lru_cache(maxsize=1024)
+def decoded(word: int, release: Version) -> frozenset[tuple[str, int]]:
+    """Each control that is on, with its bit size."""
     return frozenset(
-        size
-        for group, names in enumerate(layout)
-        if control in names.split()
+        (control, size)
+        for group, names in enumerate(_layout(release))
+        for control in names.split()
         for offset, size in enumerate(FLOAT_SIZES)
         if word >> (3 * group + offset) & 1
     )
+
+
+def controlled_sizes(shader: Shader, control: str) -> frozenset[int]:
+    """The bit sizes at which one of the controls named in the layouts is on."""
+    return frozenset(size for name, size in decoded(control_word(shader), shader.dialect.version) if name == control)
 
 
 def float_mode(shader: Shader) -> FloatMode:

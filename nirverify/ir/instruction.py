@@ -26,7 +26,7 @@ class Kind(Enum):
     INTRINSIC = "intrinsic"
     TEXTURE = "texture"
     DEREF = "deref"
-    OPAQUE = "opaque"  # a jump, a call, or an instruction with old registers or source modifiers
+    OPAQUE = "opaque"  # a jump, a call, a parallel copy, or an instruction with old registers or source modifiers
     IF = "if"  # the line that opens an if; its one source is the condition
     BLOCK = "block"  # the line that opens a block
     MARKUP = "markup"  # any other line: braces, comments, declarations
@@ -35,6 +35,7 @@ class Kind(Enum):
 # Looking a member up on an Enum is slow, and these are tested in every inner loop.
 ALU: Final = Kind.ALU
 CONSTANT: Final = Kind.CONSTANT
+PARALLEL_COPY: Final = "parallel_copy"
 NOT_INSTRUCTIONS: Final = (Kind.IF, Kind.BLOCK, Kind.MARKUP)
 
 

@@ -23,6 +23,7 @@ class Function:
         self.changed = False
         self.first_line = 0  # of `impl`, in the dump; the closing brace is at end.line
         self.sigil = "%"  # or 'ssa_'
+        self.old_style = False  # `vec4 32 ssa_1`, as before Mesa 23.2
         self.debug_names: dict[int, str] = {}  # '.color' for %7.color
 
     def lines(self) -> Iterator[Instruction]:
@@ -82,6 +83,7 @@ class Shader:
     stage: str = "MESA_SHADER_COMPUTE"
     info: dict[str, str] = field(default_factory=dict)  # the header's `name: value` lines
     place: Place = field(default=Place("<shader>"))
+    rivals: Sequence[Dialect] = ()  # releases that print the same text as `dialect`, and mean something else by it
 
     @property
     def changed(self) -> bool:
@@ -93,8 +95,12 @@ class Shader:
 
 @dataclass
 class Dump:
-    """A file with its shaders. What lies outside their functions is kept only as text."""
+    """A file, or a run of its lines, with its shaders. What lies outside their functions is kept only as text."""
 
     name: str
     lines: list[str]  # as in the file, split at each line feed
     shaders: list[Shader]
+    skipped: int = 0  # the lines of the file that come before these
+
+    def line(self, number: int) -> str:
+        return self.lines[number - self.skipped - 1]

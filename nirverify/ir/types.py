@@ -15,7 +15,7 @@ COPIES = frozenset(("mov", "fmov", "imov", "vec2", "vec3", "vec4", "vec5", "vec8
 _SELECTS = ("bcsel", "b32csel")  # nir_gather_types names these two, not every select
 _FLOAT_TEXTURE_SOURCES = ("coord", "lod", "projector", "comparator", "bias", "min_lod", "ddx", "ddy")
 _INTEGER_TEXTURE_OPS = ("txf", "txs", "samples_identical", "fragment_")
-_TEXTURE_ROLE = re.compile(syntax.REFERENCE.pattern + r"(?:\.\S+)? \((\w+)\)")
+_TEXTURE_ROLE = re.compile(syntax.REFERENCE.pattern + r".*? \((?!(?:true|false|inf|nan)\))([a-z]\w*)\)(?=,|$| \(| +/)")
 _DEREF_TYPE = re.compile(r" \(.*?\b(\w+)\)(?:  ?[(/].*)?$")
 _FLOAT_TYPE = re.compile(r"float|double|(d|f16)?(vec|mat)\d")
 _INTEGER_TYPE = re.compile(r"u?int|bool|[iub]\d*vec\d")

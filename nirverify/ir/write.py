@@ -8,7 +8,17 @@ from functools import lru_cache
 
 from nirverify.ir import syntax
 from nirverify.ir.constants import definition_text, inline_text
-from nirverify.ir.instruction import ALU, CONSTANT, EXACT, IDENTITY, NOT_INSTRUCTIONS, Instruction, Kind, Source
+from nirverify.ir.instruction import (
+    ALU,
+    CONSTANT,
+    EXACT,
+    IDENTITY,
+    NOT_INSTRUCTIONS,
+    PARALLEL_COPY,
+    Instruction,
+    Kind,
+    Source,
+)
 from nirverify.ir.read import plain
 from nirverify.ir.shader import Dump, Function, Shader
 from nirverify.ir.types import AS_FLOAT, AS_INTEGER, Types
@@ -29,14 +39,22 @@ def dump_lines(dump: Dump, renumber: bool = False) -> Iterator[tuple[Instruction
 
     `renumber` numbers the values of changed functions in order, as Mesa 26 does whenever it prints.
     """
-    done = 0
+    done = skipped = dump.skipped
     for shader in dump.shaders:
         for function in shader.functions:
             if function.changed:
-                yield from enumerate(dump.lines[done : function.first_line], done + 1)
-                yield from Printer(shader, function, dump.lines, renumber).lines()
+                yield from enumerate(dump.lines[done - skipped : function.first_line - skipped], done + 1)
+                yield from Printer(shader, function, renumber).lines(dump)
                 done = function.end.line - 1
-    yield from enumerate(dump.lines[done:], done + 1)
+    yield from enumerate(dump.lines[done - skipped :], done + 1)
+
+
+def _values(function: Function) -> Iterator[Instruction]:
+    for line in function.lines():
+        if line.bits:
+            yield line
+        elif line.opcode == PARALLEL_COPY:
+            yield from dict.fromkeys(x.value for x in line.sources if x.value.line == line.line)
 
 
 @lru_cache(maxsize=256)
@@ -48,32 +66,32 @@ def _flag_comment(flags: int) -> str:
 
 
 class Printer:
-    """Prints one function. `original` is the lines of its dump, which give margins and untouched lines."""
+    """Prints one function."""
 
-    def __init__(self, shader: Shader, function: Function, original: list[str], renumber: bool = False) -> None:
+    def __init__(self, shader: Shader, function: Function, renumber: bool = False) -> None:
         self.function = function
-        self.original = original
         self.opcodes = opcodes_of(shader.dialect)
         self.types = Types(self.opcodes)
-        self.old_style = function.sigil != "%"
+        self.old_style = function.old_style
         self.flags_in_comments = shader.dialect.has(Feature.OPCODE_CONTROLS) and not self.old_style
         self.numbers: dict[Instruction, int] = {}
         first = next((line for line in function.lines() if line.bits and line.text), None)
         self.has_divergence = bool(first and first.divergence)
         if renumber:
-            self.numbers = {line: i for i, line in enumerate(line for line in function.lines() if line.bits)}
+            self.numbers = {line: i for i, line in enumerate(_values(function))}
             self.digits = len(str(len(self.numbers)))
         elif first:
             name = first.text.partition(" = ")[0].partition(".")[0]
-            self.digits = max(1, len(name) - len(first.divergence) - len("32x4  %"))
+            self.digits = max(1, len(name) - len(first.divergence) - len("32x4  ") - len(function.sigil))
         else:
             self.digits = len(str(function.next_number))
 
-    def lines(self) -> Iterator[tuple[Instruction, str]]:
+    def lines(self, dump: Dump) -> Iterator[tuple[Instruction, str]]:
+        """The dump gives margins and untouched lines."""
         margin = ending = ""
         padding: int | None = None
         for line in self.function.lines():
-            raw = self.original[line.line - 1] if line.line else ""
+            raw = dump.line(line.line) if line.line else ""
             if line.kind is Kind.BLOCK:
                 margin, ending = self._margin(raw, line), "\r" * raw.endswith("\r")
                 padding = self._padding(line)
@@ -82,7 +100,7 @@ class Printer:
                 continue  # the label of an empty block has taken it over
             elif not raw:
                 yield line, margin + self.text(line) + ending
-            elif line.bits or line.kind is Kind.IF:
+            elif line.bits or line.kind is Kind.IF or line.opcode == PARALLEL_COPY:
                 text = self.text(line) if self._is_stale(line) else line.text
                 yield line, raw if text == line.text else self._margin(raw, line) + text + self._tail(raw)
             elif line.kind is not Kind.MARKUP or line.text.startswith(_SUCCESSORS):
@@ -105,6 +123,8 @@ class Printer:
             body = f"@{line.opcode} ({', '.join([self._reference(source.value) for source in line.sources])})"
         else:
             body = self._unmodelled(line, line.text.partition(" = ")[2] if line.bits else line.text)
+        if line.kind in (ALU, CONSTANT) and (pass_flags := syntax.PASS_FLAGS.search(line.text)):
+            body += pass_flags[0]
         return f"{self._head(line)} = {body}" if line.bits else body
 
     def name(self, value: Instruction) -> str:
@@ -153,7 +173,7 @@ class Printer:
             return f"vec{value.components} {value.bits:2} {divergence}{self.name(value)}"
         shape = f"{value.bits}x{value.components}" if value.components > 1 else str(value.bits)
         name, dot, debug_name = self.name(value).partition(".")
-        return f"{divergence}{shape:5} {name:>{self.digits + 1}}{dot}{debug_name}"
+        return f"{divergence}{shape:5} {name:>{self.digits + len(self.function.sigil)}}{dot}{debug_name}"
 
     def _reference(self, value: Instruction, base_type: str | None = None) -> str:
         if value.kind is not CONSTANT or self.old_style:
@@ -185,12 +205,12 @@ class Printer:
 
     def _unmodelled(self, line: Instruction, text: str) -> str:
         """The printed text, with each reference brought up to date."""
-        code = syntax.code_of(text)
-        comment = text[len(code) :]
         if line.opcode == "deref_var" or not line.sources:
             return text
         if self.function.debug_names:
-            code = syntax.without_debug_names(code, self.function.debug_names)
+            text = syntax.without_debug_names(text, self.function.debug_names)
+        code = syntax.code_of(text)
+        comment = text[len(code) :]
         sources = iter(line.sources)
         if line.kind is not Kind.DEREF:
             return syntax.REFERENCE.sub(lambda _: self._typed_reference(next(sources)), code) + comment

@@ -1,13 +1,15 @@
-"""The reports of `opt`: statistics, diffs, near misses and notes."""
+"""The reports of `opt`: statistics, diffs, near misses and notes. None keeps anything for each shader."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 
-from nirverify.engine.changes import Measures
 from nirverify.engine.faults import Fault
-from nirverify.engine.job import LOOPS, MOST_MISSES, DumpResult, Mismatch
+from nirverify.engine.job import LOOPS, MOST_MISSES, Loop, Mismatch, PieceResult
+from nirverify.engine.misses import Miss
+from nirverify.engine.spool import Spool
 from nirverify.errors import Place
 from nirverify.ir.read import plain
 from nirverify.report.wording import counted, printable
@@ -23,36 +25,37 @@ def _named(rule: Rule) -> str:
     return f"{rule.place}  {text if len(text) <= 200 else text[:197] + '...'}"
 
 
-def _total(counters: Iterable[Counter[int]]) -> Counter[int]:
-    total: Counter[int] = Counter()
-    for counter in counters:
-        total.update(counter)
-    return total
+@dataclass
+class Tally:
+    """The sum of one job's results."""
+
+    shaders: int = 0
+    fired: Counter[int] = field(default_factory=Counter)
+    held_back: Counter[tuple[int, str]] = field(default_factory=Counter)
+    unfolded: Counter[str] = field(default_factory=Counter)
+    undecided: Counter[str] = field(default_factory=Counter)
+    loops: dict[frozenset[int], Loop] = field(default_factory=dict)  # the first of each set of rules
+    misses: list[Miss] = field(default_factory=list)  # the nearest few
+    missed: int = 0
+    mismatches: int = 0
+    uses_compared: int = 0
+
+    def add(self, result: PieceResult) -> None:
+        self.shaders += len(result.shaders)
+        self.fired.update(result.fired)
+        self.held_back.update(result.held_back)
+        self.unfolded.update(result.unfolded)
+        self.undecided.update(result.undecided)
+        for loop in result.loops:
+            self.loops.setdefault(frozenset(loop.rules), loop)
+        self.misses = sorted(self.misses + result.misses)[:MOST_MISSES]
+        self.missed += result.missed
+        self.mismatches += len(result.mismatches)
+        self.uses_compared += result.uses_compared
 
 
 def _percent(change: int, base: int) -> str:
     return f"{change / base:+.2%}" if base else "+inf%"
-
-
-def _totals(pairs: Sequence[tuple[Measures, Measures]]) -> Iterator[str]:
-    for index, name in enumerate(_MEASURES):
-        changes = [after[index] - before[index] for before, after in pairs]
-        if any(changes):
-            base = sum(before[index] for before, _ in pairs)
-            fewer, more = sum(x for x in changes if x < 0), sum(x for x in changes if x > 0)
-            split = f"; split: {_percent(fewer, base)}, {_percent(more, base)}" if fewer and more else ""
-            yield f"{name}: {base} -> {base + fewer + more} ({_percent(fewer + more, base)}){split}"
-
-
-def _helped_and_hurt(shaders: list[tuple[Place, Measures, Measures]]) -> Iterator[str]:
-    changes = sorted(
-        (after.instructions - before.instructions, place, before.instructions) for place, before, after in shaders
-    )
-    groups = {"helped": [x for x in changes if x[0] < 0], "HURT": [x for x in reversed(changes) if x[0] > 0]}
-    yield from (f"{label}: {len(group)}" for label, group in groups.items())
-    for label, group in groups.items():
-        for change, place, before in group[:_MOST_LISTED]:
-            yield f"  {label} {place}: {before} -> {before + change} ({_percent(change, before)})"
 
 
 def _line_ranges(lines: Iterable[int]) -> str:
@@ -78,47 +81,90 @@ def _firings(rules: Sequence[Rule], fired: Counter[int]) -> Iterator[str]:
             yield f"  {file}, lines {_line_ranges(rule.place.line for rule in idle if rule.place.file == file)}"
 
 
-def statistics(
-    rules: Sequence[Rule], outcomes: Sequence[DumpResult], against: Sequence[DumpResult] | None
-) -> Iterator[str]:
-    """In the form of Mesa's fossil-db reports. `against` takes the place of the input as the baseline."""
-    shaders = [shader for outcome in outcomes for shader in outcome.shaders]
-    if against is None:
-        compared = [(x.place, x.before, x.after) for x in shaders]
-    else:
-        others = [shader for outcome in against for shader in outcome.shaders]
-        compared = [(x.place, other.cleaned, x.cleaned) for x, other in zip(shaders, others, strict=True)]
-    affected = [(place, before, after) for place, before, after in compared if before != after]
-    yield f"Totals from {len(affected)} ({len(affected) / len(shaders):.2%} of {len(shaders)}) affected shaders:"
-    yield from _totals([(before, after) for _, before, after in affected])
-    yield ""
-    yield from _helped_and_hurt(affected)
-    yield ""
-    yield from _firings(rules, _total(outcome.fired for outcome in outcomes))
+class Statistics:
+    """In the form of Mesa's fossil-db reports."""
+
+    def __init__(self) -> None:
+        self.affected = 0
+        # By measure, over the affected shaders:
+        self.base, self.fewer, self.more = Counter[str](), Counter[str](), Counter[str]()
+        self.counts = {"helped": 0, "HURT": 0}
+        self.extremes: dict[str, list[tuple[int, Place, int]]] = {label: [] for label in self.counts}
+
+    def add(self, result: PieceResult, against: PieceResult | None = None) -> None:
+        """`against` takes the place of the input as the baseline."""
+        for index, shader in enumerate(result.shaders):
+            before, after = (
+                (against.shaders[index].cleaned, shader.cleaned) if against else (shader.before, shader.after)
+            )
+            if before == after:
+                continue
+            self.affected += 1
+            for name, old, new in zip(_MEASURES, before, after, strict=True):
+                self.base[name] += old
+                (self.fewer if new < old else self.more)[name] += new - old
+            if change := after.instructions - before.instructions:
+                label = "helped" if change < 0 else "HURT"
+                self.counts[label] += 1
+                listed = [*self.extremes[label], (change, shader.place, before.instructions)]
+                self.extremes[label] = sorted(listed, reverse=change > 0)[:_MOST_LISTED]
+
+    def lines(self, rules: Sequence[Rule], tally: Tally) -> Iterator[str]:
+        yield f"Totals from {self.affected} ({self.affected / tally.shaders:.2%} of {tally.shaders}) affected shaders:"
+        for name in _MEASURES:
+            base, fewer, more = self.base[name], self.fewer[name], self.more[name]
+            if fewer or more:
+                split = f"; split: {_percent(fewer, base)}, {_percent(more, base)}" if fewer and more else ""
+                yield f"{name}: {base} -> {base + fewer + more} ({_percent(fewer + more, base)}){split}"
+        yield ""
+        yield from (f"{label}: {count}" for label, count in self.counts.items())
+        for label, group in self.extremes.items():
+            for change, place, before in group:
+                yield f"  {label} {place}: {before} -> {before + change} ({_percent(change, before)})"
+        yield ""
+        yield from _firings(rules, tally.fired)
 
 
-def diff(rules: Sequence[Rule], outcomes: Sequence[DumpResult]) -> Iterator[str]:
+class Diff:
     """A unified diff. Each hunk's header names its rules, and a file's rules are spelled out before it."""
-    for outcome in outcomes:
-        if outcome.hunks:
-            yield from (f"# {count}x {_named(rules[number])}" for number, count in sorted(outcome.fired.items()))
-            yield from (f"--- {outcome.name}", f"+++ {outcome.name}")
-        for old_start, new_start, lines, numbers in outcome.hunks:
+
+    def __init__(self, rules: Sequence[Rule], hunks: Spool, text: Spool) -> None:
+        self.rules, self.hunks, self.text = rules, hunks, text
+        self._begin_file()
+
+    def _begin_file(self) -> None:
+        self.start, self.fired = self.hunks.size, Counter[int]()
+        self.growth = 0  # the lines that the pieces so far have added
+
+    def add(self, result: PieceResult) -> None:
+        self.fired.update(result.fired)
+        self.hunks.add(as_bytes(self._hunks(result)))
+        if result.is_last:
+            if self.hunks.size > self.start:
+                named = [f"# {count}x {_named(self.rules[number])}" for number, count in sorted(self.fired.items())]
+                self.text.add(as_bytes([*named, f"--- {result.name}", f"+++ {result.name}"]))
+                for block in self.hunks.blocks(self.start):
+                    self.text.add(block)
+            self._begin_file()
+
+    def _hunks(self, result: PieceResult) -> Iterator[str]:
+        shift = self.growth
+        for old_start, new_start, lines, numbers in result.hunks:
             old, new = (sum(line[0] != other for line in lines) for other in "+-")
-            causes = ["constant folding" if number is None else str(rules[number].place) for number in numbers]
-            yield f"@@ -{old_start},{old} +{new_start},{new} @@ {', '.join(causes) or 'clean-up'}"
+            self.growth += new - old
+            causes = ["constant folding" if number is None else str(self.rules[number].place) for number in numbers]
+            yield f"@@ -{old_start},{old} +{new_start + shift},{new} @@ {', '.join(causes) or 'clean-up'}"
             yield from (line[0] + (plain(line[1:]) if "\x1b" in line or "\r" in line else line[1:]) for line in lines)
 
 
-def near_misses(rules: Sequence[Rule], watched: Sequence[int], outcomes: Sequence[DumpResult]) -> Iterator[str]:
-    fired = _total(outcome.fired for outcome in outcomes)
+def near_misses(rules: Sequence[Rule], watched: Sequence[int], tally: Tally) -> Iterator[str]:
+    fired, misses = tally.fired, tally.misses
     yield from (f"{_named(rules[number])}: fired {counted(fired[number], 'time')}" for number in watched)
-    misses = sorted(miss for outcome in outcomes for miss in outcome.misses)[:MOST_MISSES]
     if not misses:
         opcodes = " or ".join(dict.fromkeys(rules[number].search.opcode for number in watched))
         yield f"No {'other ' * any(fired[number] for number in watched)}instruction is {opcodes}."
         return
-    yield f"Nearest misses ({len(misses)} of {sum(outcome.missed for outcome in outcomes):,}):"
+    yield f"Nearest misses ({len(misses)} of {tally.missed:,}):"
     for miss in misses:
         yield f"{miss.place}: {miss.instruction}"
         yield from (f"    {cause}" for cause in miss.causes)
@@ -144,31 +190,34 @@ def _mismatch(rules: Sequence[Rule], found: Mismatch) -> Iterator[str]:
         yield "    with " + "; ".join(f"{name} = {_hex(*operand)}" for name, operand in found.operands.items())
 
 
-def notes(rules: Sequence[Rule], outcomes: Sequence[DumpResult], validated: bool) -> Iterator[str]:
+def mismatches(rules: Sequence[Rule], result: PieceResult) -> Iterator[str]:
+    for found in result.mismatches:
+        yield from _mismatch(rules, found)
+
+
+def notes(rules: Sequence[Rule], tally: Tally) -> Iterator[str]:
     """What the user must know whichever report was asked for."""
-    held: Counter[tuple[int, str]] = Counter()
-    undecided: Counter[str] = Counter()
-    for outcome in outcomes:
-        held += outcome.held_back
-        undecided += outcome.undecided
-    for (number, reason), count in sorted(held.items()):
+    for (number, reason), count in sorted(tally.held_back.items()):
         if reason != LOOPS:
             yield f"held back at {counted(count, 'instruction')}, since {reason}: {_named(rules[number])}"
-    for condition, count in undecided.most_common():
+    for reason, count in sorted(tally.unfolded.items()):
+        yield f"held back at {counted(count, 'instruction')}, since {reason}: constant folding"
+    for condition, count in tally.undecided.most_common():
         yield f"taken as false {counted(count, 'time')}, since it cannot be evaluated: {condition}"
-    loops = {frozenset(loop.rules): loop for outcome in reversed(outcomes) for loop in outcome.loops}
-    for loop in loops.values():
-        yield f"{loop.place}: a rewrite loop; its rules are left out of each file in which they loop:"
+    for loop in tally.loops.values():
+        yield f"{loop.place}: a rewrite loop; its rules are left out of each shader in which they loop:"
         yield from (f"    {_named(rules[number])}" for number in loop.rules)
-    mismatches = [found for outcome in outcomes for found in outcome.mismatches]
-    for found in mismatches:
-        yield from _mismatch(rules, found)
+
+
+def summary(tally: Tally, validated: bool) -> Iterator[str]:
     if validated:
-        compared = counted(sum(outcome.uses_compared for outcome in outcomes), "value")
-        yield f"validated {compared}: {counted(len(mismatches), 'difference')}"
-    fired = _total(outcome.fired for outcome in outcomes)
-    shaders = counted(sum(len(outcome.shaders) for outcome in outcomes), "shader")
+        yield f"validated {counted(tally.uses_compared, 'value')}: {counted(tally.mismatches, 'difference')}"
+    fired, shaders = tally.fired, counted(tally.shaders, "shader")
     yield f"{counted(fired.total(), 'rewrite')} by {counted(len(fired), 'rule')} in {shaders}"
+
+
+def as_bytes(lines: Iterable[str]) -> bytes:
+    return as_text(lines).encode()
 
 
 def as_text(lines: Iterable[str]) -> str:
