@@ -129,7 +129,7 @@ def command(
     chosen, baseline = _in_passes(loaded, passes), _in_passes(others, passes if against else ())
     rules, driver = chosen.rules, _driver_options(options, option_files, chosen.rules + baseline.rules)
     policy = AS_MESA if as_mesa else PROVED
-    tree = mesa and choose_dialect(None, mesa, settings.cache_dir)
+    tree = choose_dialect(None, mesa, settings.cache_dir) if mesa else None
     plain = Job(chosen, driver, policy, None if dump_dialect is None else Dialect.parse(dump_dialect), tree)
     watched = () if why_not is None else _rules_at(why_not, rules)
     write = output is not None or not (stats or diff or watched)

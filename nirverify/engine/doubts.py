@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from nirverify.engine.matcher import RuleSet
 from nirverify.engine.rewriter import Rewrite, Setup, rewrite_shader
-from nirverify.ir.instruction import ALU, CONSTANT, PRESERVE, Kind
+from nirverify.ir.instruction import ALU, CONSTANT, PRESERVE, Instruction, Kind
 from nirverify.ir.shader import Shader
 from nirverify.ir.signatures import check_signatures
 from nirverify.rules.tree import Rule
@@ -49,13 +49,13 @@ def _reason(dialects: Sequence[Dialect]) -> str:
 
 
 def _steps(rewrites: Sequence[Rewrite]) -> Iterator[_Step]:
+    origins: dict[Instruction, tuple[int, Rule | None]] = {}
     for rewrite in rewrites:
-        first, rule = rewrite, rewrite.rule
-        while first.parent:
-            first = first.parent
-            rule = rule or first.rule
+        line, maker = origins.get(rewrite.root, (rewrite.root.line, None))
+        rule = rewrite.rule or maker
+        origins.update(dict.fromkeys(rewrite.created, (line, rule)))
         constants = tuple(made.values for made in rewrite.created if made.kind is CONSTANT)
-        yield _Step(first.root.line, rewrite.root.opcode, rule, constants)
+        yield _Step(line, rewrite.root.opcode, rule, constants)
 
 
 def freeze(shader: Shader, lines: set[int]) -> None:
@@ -89,6 +89,8 @@ def find_doubts(shader: Shader, reread: Callable[[], Shader], passes: Sequence[R
             runs.append(_trial(copy, reading, passes, wary))
         common = set(runs[0]).intersection(*runs[1:])
         disputed = [(at, step) for run in runs for at, step in enumerate(run) if step not in common]
+        if not all(runs):  # where no rule fires, nothing is folded either
+            disputed = [(at, step) for at, step in disputed if step.rule]
         if not disputed:
             break
         # Only the first is to blame. The others may follow from it, or take its place where it does not fire.

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from nirverify.analysis.policy import PROVED, Policy
 from nirverify.engine.changes import Hunk, Measures, hunks, measure
 from nirverify.engine.doubts import find_doubts, freeze
-from nirverify.engine.dumps import DumpFile, blocks
+from nirverify.engine.dumps import DumpFile
 from nirverify.engine.faults import Fault
 from nirverify.engine.matcher import RuleSet
 from nirverify.engine.misses import Miss, MissFinder
-from nirverify.engine.pieces import Piece, no_shader
+from nirverify.engine.pieces import Piece, no_shader, pieces_of
 from nirverify.engine.rewriter import Observer, Rewrite, RewriteLoop, Setup, rewrite_shader
 from nirverify.errors import InputError, Place
 from nirverify.gc_pause import gc_paused
@@ -112,7 +112,7 @@ class PieceResult:
 
 def read_shaders(file: DumpFile, dialect: Dialect | None) -> Dump:
     """A whole file at once, with those of its shaders that have code."""
-    dump = Piece(file.name, 0, b"".join(blocks(file)), None).read(dialect)
+    dump = Piece(file.name, 0, b"".join(piece.content for piece in pieces_of(file)), None).read(dialect)
     if not dump.shaders:
         raise no_shader(file.name)
     return replace(dump, shaders=[shader for shader in dump.shaders if shader.functions])

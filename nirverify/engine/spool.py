@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from nirverify.errors import InputError, Place
 
@@ -24,14 +24,13 @@ def scratch_space() -> Iterator[None]:
 class Spool:
     def __init__(self) -> None:
         self.size = 0
-        self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY, buffering=0)  # noqa: SIM115 - closed in close
+        self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115 - closed in close
 
     def add(self, content: bytes) -> None:
         with scratch_space():
             self._file.seek(self.size)
-            while content:
-                written = self._file.write(content)
-                self.size, content = self.size + written, content[written:]
+            self.size += self._file.write(content)
+            self._file.flush()
 
     def blocks(self, start: int = 0, end: int | None = None) -> Iterator[bytes]:
         end = self.size if end is None else end
@@ -42,4 +41,5 @@ class Spool:
             yield block
 
     def close(self) -> None:
-        self._file.close()
+        with suppress(OSError):  # what is still unwritten has been reported
+            self._file.close()
