@@ -35,24 +35,25 @@ class Piece(NamedTuple):
         return read_dump(text, self.name, dialect, tree=tree, skipped=self.skipped, is_last=self.is_last)
 
 
-def _cuts(block: bytes, begins_a_line: bool) -> list[int]:
-    """Where a shader begins. A block that is all other text begins a piece too."""
-    cuts = []
+def _shader_starts(block: bytes) -> list[int]:
+    starts = []
     for header in _HEADER.finditer(block):
         start = block.rfind(b"\n", 0, header.start()) + 1
-        line = block[start : header.end()].decode("utf-8", "surrogateescape")
-        if (start or begins_a_line) and shader_start(plain(line)):
-            cuts.append(start)
-    is_whole = begins_a_line and len(block) >= dumps.BLOCK_BYTES
-    return [0] if not cuts and is_whole and not _INSIDE_A_SHADER.search(block) else cuts
+        if shader_start(plain(block[start : header.end()].decode("utf-8", "surrogateescape"))):
+            starts.append(start)
+    return starts
 
 
 def pieces_of(file: DumpFile) -> Iterator[Piece]:
     """At least one. Together they are the file."""
     held, skipped = bytearray(), 0
+    quiet = 0  # blocks in a row without a sign of NIR; the first may still hold the end of a function
     for block in dumps.blocks(file):
-        start = 0
-        for cut in _cuts(block, begins_a_line=not held or held.endswith(b"\n")):
+        start, cuts = 0, _shader_starts(block)
+        quiet = 0 if cuts or _INSIDE_A_SHADER.search(block) else quiet + 1
+        for cut in [0] if quiet > 1 and len(block) >= dumps.BLOCK_BYTES else cuts:
+            if not cut and not held.endswith(b"\n"):
+                continue
             if content := bytes(held) + block[start:cut]:
                 yield Piece(file.name, skipped, content, block[cut : block.find(b"\n", cut)])
             held, start, skipped = bytearray(), cut, skipped + content.count(b"\n")

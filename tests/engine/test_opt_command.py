@@ -119,6 +119,7 @@ def test_a_loop_is_named_and_the_other_rules_still_run():
 def test_workers_give_the_same_files_and_report(monkeypatch):
     alone = opt("my dümps", "--stats", "-o", "alone", "-j1")
     monkeypatch.setattr(batch, "_WORTH_WORKERS", 0)
+    monkeypatch.setattr(batch, "_TASK", 1)
     assert opt("my dümps", "--stats", "-o", "shared", "-j2").output == alone.output
     for name in ("a.nir", "deep/b.log"):
         assert Path("shared", name).read_bytes() == Path("alone", name).read_bytes()

@@ -1,4 +1,5 @@
 import contextlib
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -250,3 +251,65 @@ def test_any_text_gives_a_result_or_an_input_error(text, edits):
         assert write_dump(read_dump(text)) == text
         reprinted(text)
         rewritten(text)
+
+
+def function(*lines, sigil="%"):
+    start = ["32    %0 = load_const (0x00000000)", "32    %1 = @load_a", "32    %2 = iadd %1, %0 (0x0)"]
+    body = "".join(f"    {line}\n" for line in (*start, *lines, "@store_shared (%1, %0 (0x0))"))
+    return shader_text("BODY").replace("    BODY\n", body.replace("%", sigil))
+
+
+@pytest.mark.parametrize("sigil", ["%", "ssa_"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "cmat_call_reduce fn %1, %2",
+        "cmat_call_per_element f(u1; row %2",
+        "call f (indirect %2) x %1",
+        "32    %3 = %1; 32    %4 = %2",
+        "*%1 = %2; 32    %3 = *%1",
+        "r0 = %2; 32    %3 = r1",
+        "goto b1 if %2 else b2 (pass_flags: 0x1)",
+        "32    %3 = @atomic_b (%2) (pass_flags: 0x1)",
+        "@store (%2) (wrmask=x)  // f(",
+    ],
+)
+def test_every_kind_of_line_is_read_and_follows_a_rewrite(line, sigil):
+    text = function(line, "halt (pass_flags: 0x1)", sigil=sigil)
+    assert str(read_dump(text).shaders[0].dialect) == "26.2"
+    assert reprinted(text) == text
+    kept = "".join(x for x in text.splitlines(keepends=True) if "iadd" not in x)
+    assert rewritten(text) == kept.replace(f"{sigil}2", f"{sigil}1")
+
+
+def test_the_values_of_a_parallel_copy_are_used_and_renumbered():
+    text = function("32    %8 = %1; 32    %9 = %2", "32    %7 = ineg %9", "@store (%7, %8)")
+    lines = [" ".join(line.split()) for line in reprinted(text, renumber=True).split("\n")]
+    assert lines[8:11] == ["32 %3 = %1; 32 %4 = %2", "32 %5 = ineg %4", "@store (%5, %3)"]
+
+
+def test_pass_flags_stay_on_an_instruction_that_is_printed_anew():
+    text = function("32x2  %3 = ineg %2.xx (pass_flags: 0x10)", "@store (%3)")
+    assert "%3 = ineg %1.xx (pass_flags: 0x10)\n" in rewritten(text)
+
+
+def test_the_modifiers_of_23_2_pass_through():
+    assert values_of(function("32    %3 = iadd -%2, abs(%1)"))[3].kind is Kind.OPAQUE
+
+
+@settings(max_examples=60)
+@given(st.lists(st.sampled_from([*"ax ,.;()[]{}*-", "%0", "//", "/*"]), max_size=6).map("".join))
+def test_a_debug_name_may_hold_anything(middle):
+    def named(text):
+        return re.sub(r"%[1-6](?!\d)", lambda value: f"{value[0]}.{middle}z", text)
+
+    assert reprinted(named(NEW)) == named(NEW)
+    assert rewritten(named(NEW)) == named(rewritten(NEW))
+
+
+@pytest.mark.parametrize("declaration", ["decl_function foo (32 return)", "decl_function foo (1 params)"])
+def test_a_shader_may_have_only_declarations(declaration):
+    bare = f"shader: MESA_SHADER_KERNEL\n{declaration}\n"
+    assert [len(shader.functions) for shader in read_dump(bare + NEW + bare).shaders] == [0, 1, 0]
+    with pytest.raises(InputError, match="cut off before impl main"):
+        read_dump(NEW.partition("impl")[0] + NEW)
