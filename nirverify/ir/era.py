@@ -53,7 +53,7 @@ def _clues(shader: Shader, style: Style) -> Iterator[_Span]:
     if style.counted_parameters is not None:
         yield (_OLDEST, (24, 3)) if style.counted_parameters else ((25, 0), NEWEST)
     match len(shader.info.get(CONTROL_WORD, "").removeprefix("0x")):
-        case 4:
+        case 4 if style.counted_parameters:  # alone, it may be a number written by hand
             yield _OLDEST, (23, 2)
         case 8:
             yield (23, 3), NEWEST
