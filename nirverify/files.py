@@ -12,7 +12,7 @@ import threading
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from nirverify import reads
 from nirverify.errors import InputError, Place
@@ -82,21 +82,28 @@ class Stream(io.FileIO):
         return written
 
 
-def replace_atomically(path: Path, content: bytes) -> None:
+def replace_atomically(path: Path, source: bytes | IO[bytes]) -> None:
     """The file keeps its permissions, its owner and its links. One that is open already is added to."""
+    content = io.BytesIO(source) if isinstance(source, bytes) else source
     try:
         status = _status(path)
         if (descriptor := _descriptor(path)) is not None:
             with io.BufferedWriter(Stream(descriptor)) as stream:
-                stream.write(content)
+                _copy(content, stream)
         elif status and not stat.S_ISREG(status.st_mode):
-            path.write_bytes(content)
+            with path.open("wb") as device:
+                _copy(content, device)
         else:
             refuse_read_only(path)
             with signals_held():
                 _replace(Path(os.path.realpath(path)), status, content)
     except OSError as error:
         raise InputError(f"cannot write: {error.strerror}", Place(str(path))) from error
+
+
+def _copy(content: IO[bytes], file: IO[bytes], start: int = 0) -> None:
+    content.seek(start)
+    shutil.copyfileobj(content, file)
 
 
 @contextmanager
@@ -115,12 +122,12 @@ def signals_held() -> Iterator[None]:
             signal.raise_signal(pending)
 
 
-def _replace(target: Path, status: os.stat_result | None, content: bytes) -> None:
+def _replace(target: Path, status: os.stat_result | None, content: IO[bytes]) -> None:
     copy = target.with_name(f".nirverify-{os.urandom(6).hex()}.tmp")
     try:
         with copy.open("xb") as file:
             can_stand_in = status is None or _make_like(copy, target, status)
-            file.write(content)
+            _copy(content, file)
             file.flush()
             os.fsync(file.fileno())
         os.utime(copy)
@@ -133,7 +140,7 @@ def _replace(target: Path, status: os.stat_result | None, content: bytes) -> Non
         raise
     try:
         with target.open("r+b") as file:
-            file.write(content)
+            _copy(content, file)
             file.truncate()
             os.fsync(file.fileno())
     except OSError as error:
@@ -150,12 +157,12 @@ def _make_like(copy: Path, target: Path, status: os.stat_result) -> bool:
     return (made.st_uid, made.st_gid, made.st_nlink) == (status.st_uid, status.st_gid, status.st_nlink)
 
 
-def _extend(target: Path, content: bytes) -> None:
+def _extend(target: Path, content: IO[bytes]) -> None:
     """Takes the room that the content needs, so that a full disk is met while the old content is whole."""
     size = target.stat().st_size
     try:
         with target.open("ab") as file:
-            file.write(content[size:])
+            _copy(content, file, size)
     except OSError:
         os.truncate(target, size)
         raise
