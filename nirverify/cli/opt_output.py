@@ -88,5 +88,5 @@ class Output:
         with scratch_space(), tempfile.TemporaryFile() as content:
             with compressed(content, "wb") if compressed else nullcontext(content) as stream:
                 stream.writelines(self.spool.blocks(start, end))
-            content.seek(0)
-            replace_atomically(target, content.read())
+            content.flush()
+            replace_atomically(target, content)
