@@ -99,5 +99,5 @@ def bypass_copies(source: Source) -> bool:
         value, swizzle = scalars[0][0], tuple([component for _, component in scalars])
         if any(other is not value for other, _ in scalars) or not (is_alu or swizzle == IDENTITY[value.components]):
             break
-        source.redirect(value, swizzle if is_alu else ())
+        source.redirect(value, swizzle if is_alu else source.swizzle)
     return source.value is not copy

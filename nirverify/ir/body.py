@@ -83,15 +83,18 @@ class BodyReader:
             return False
         else:
             instruction = self._statement(rest)
-        end = self.function.end
         instruction.text = text
-        instruction.line = line
+        self._append(instruction)
+        return True
+
+    def _append(self, instruction: Instruction) -> None:
+        end = self.function.end
+        instruction.line = self.line
         instruction.block = self.block
         instruction.previous = end.previous
         instruction.next = end
         end.previous.next = instruction
         end.previous = instruction
-        return True
 
     def _new_value(self, definition: re.Match[str], kind: Kind, opcode: str) -> Instruction:
         divergence, bits, components, sigil, old_components, old_bits, old_divergence, number, name = (
@@ -113,14 +116,14 @@ class BodyReader:
         return instruction
 
     def _copies(self, code: str) -> Instruction:
-        """A parallel copy, or a write to a register. The values that it defines have no line of their own.
+        """A parallel copy, or a write to a register. The values that it defines come before it, without a text.
 
         They count among its sources, so that every name in its text is one.
         """
         for entry in code.split("; "):
             if definition := syntax.DEFINITION.match(entry):
                 value = self.values[definition[8]] = self._new_value(definition, Kind.OPAQUE, PARALLEL_COPY)
-                value.line, value.block = self.line, self.block
+                self._append(value)
         instruction = Instruction(Kind.OPAQUE, PARALLEL_COPY)
         self._link(instruction, self._code(code))
         return instruction

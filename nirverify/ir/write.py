@@ -49,14 +49,6 @@ def dump_lines(dump: Dump, renumber: bool = False) -> Iterator[tuple[Instruction
     yield from enumerate(dump.lines[done - skipped :], done + 1)
 
 
-def _values(function: Function) -> Iterator[Instruction]:
-    for line in function.lines():
-        if line.bits:
-            yield line
-        elif line.opcode == PARALLEL_COPY:
-            yield from dict.fromkeys(x.value for x in line.sources if x.value.line == line.line)
-
-
 @lru_cache(maxsize=256)
 def _flag_comment(flags: int) -> str:
     words = [word for word, bits in syntax.EXACTNESS.items() if flags & bits == bits][:1]
@@ -78,7 +70,7 @@ class Printer:
         first = next((line for line in function.lines() if line.bits and line.text), None)
         self.has_divergence = bool(first and first.divergence)
         if renumber:
-            self.numbers = {line: i for i, line in enumerate(_values(function))}
+            self.numbers = {line: i for i, line in enumerate(line for line in function.lines() if line.bits)}
             self.digits = len(str(len(self.numbers)))
         elif first:
             name = first.text.partition(" = ")[0].partition(".")[0]
@@ -98,6 +90,8 @@ class Printer:
                 yield line, raw if padding is None else self._block_label(line, raw, padding, ending)
             elif line.text.startswith(_SUCCESSORS) and line.previous.kind is Kind.BLOCK:
                 continue  # the label of an empty block has taken it over
+            elif line.bits and line.opcode == PARALLEL_COPY:
+                continue  # the copy that follows prints it
             elif not raw:
                 yield line, margin + self.text(line) + ending
             elif line.bits or line.kind is Kind.IF or line.opcode == PARALLEL_COPY:

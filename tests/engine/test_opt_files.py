@@ -205,10 +205,10 @@ def test_26_0_cannot_show_that_zeros_are_free():
 
 
 def test_only_the_folds_that_depend_on_the_era_are_held_back():
-    body = "32 %5 = load_const (0x3f800000); 32 %6 = load_const (0x33c00000); 32 %7 = fadd %5, %5; @store (%7);"
-    body += "32 %9 = fadd %5, %6"
-    result = in_mode(0x400, body)
+    body = "32 %5 = load_const (0x3f800000); 32 %7 = fadd %5, %5; @store (%7);"
+    body += "32x2 %8 = load_const (0x0, 0x33c00000); 32x2 %10 = mov %8; 32 %9 = fadd %5, %10.y"
+    result = in_mode(0x400, body, "--validate")
     assert ("0x40000000" in result.stdout, result.stdout.count("fadd")) == (True, 1)
     assert "--dump-dialect): constant folding" in result.stderr
-    for release, folded in {"26.1": "@store (%0, %11 (0x3f800000))", "25.3": "0x3f800001"}.items():
+    for release, folded in {"26.1": "(0x3f800000))", "25.3": "(0x3f800001))"}.items():
         assert folded in in_mode(0x400, body, "--dump-dialect", release).stdout

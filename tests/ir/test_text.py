@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nirverify.analysis.policy import AS_MESA
+from nirverify.analysis.resolves import analyse
 from nirverify.engine.matcher import RuleSet
 from nirverify.engine.rewriter import Setup, rewrite_shader
 from nirverify.errors import InputError
@@ -277,6 +278,7 @@ def function(*lines, sigil="%"):
 def test_every_kind_of_line_is_read_and_follows_a_rewrite(line, sigil):
     text = function(line, "halt (pass_flags: 0x1)", sigil=sigil)
     assert str(read_dump(text).shaders[0].dialect) == "26.2"
+    assert analyse(read_dump(text).shaders[0])
     assert reprinted(text) == text
     kept = "".join(x for x in text.splitlines(keepends=True) if "iadd" not in x)
     assert rewritten(text) == kept.replace(f"{sigil}2", f"{sigil}1")
