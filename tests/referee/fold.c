@@ -19,6 +19,7 @@ enum kind {
 };
 enum { SIGNED_ZERO = 1, INF = 2, NOT_A_NUMBER = 4 }; /* the controls that a step lacks */
 enum { BEFORE = 8, UNROUNDED = 16, KEEPS_NAN = 32, FOLDED = 64, MAY_OVERFLOW = 128, FIXED_SIZE = 256, COMPOUND = 1024 };
+enum { IN_MARKED_PART = 2048 };
 enum { POISON = 1, UNSURE = 2, ANY = 4, ANY_NAN = 8 };
 enum { AS_FLOAT = 1, FLUSHED = 2, EITHER_ZERO = 4 };
 enum { MAX_VALUES = 12, MAX_OPERANDS = 48, MAX_COMBINATIONS = 256, FLUSH_FP16 = 8, RTZ_FP16 = 512 };
@@ -223,7 +224,9 @@ static void apply(const struct step *step, const struct operand *operands, const
       if (before && step->kind == SIGN && is_nan(in[0], bits))
          out->flags |= ANY;
    }
-   if (undefined)
+   if (undefined && step->flags & IN_MARKED_PART)
+      out->flags |= UNSURE; /* outside the domain of the identity */
+   else if (undefined)
       add_undefined(step, out);
 }
 

@@ -9,7 +9,7 @@ import re
 from typing import NamedTuple
 
 from nirverify.rules.tree import Variable
-from tests.referee.program import BEFORE, FOLDED, KEEPS_NAN, MAY_OVERFLOW, UNROUNDED, float_sizes
+from tests.referee.program import BEFORE, FOLDED, IN_MARKED_PART, KEEPS_NAN, MAY_OVERFLOW, UNROUNDED, float_sizes
 from tests.referee.shader import EXACT, NO_CONTRACT, as_float, values_under
 
 _HARDWARE = re.compile(r"frcp|frsq|fsqrt|fdiv|fexp2|flog2|fpow|fsin.*|fcos.*")
@@ -81,6 +81,7 @@ def slack_of(opcodes, instance, replacement, lowering):
     keeps_nan = contract or (loose and not tilde)
     for value in marked:
         flags[value] |= UNROUNDED | KEEPS_NAN * keeps_nan
+        flags |= {x: flags[x] | IN_MARKED_PART for x in values_under(value) if x.sources and x not in marked}
 
     narrowest, narrowest_marked = min(sizes(search)), min(sizes(marked))
     if loose:  # Vulkan asks no more of a double than of a single, and only 11 bits of these

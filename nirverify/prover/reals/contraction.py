@@ -13,10 +13,10 @@ from nirverify.terms import softfloat as soft
 
 
 def keeps_nans(claim: Refinement, context: Context) -> bool:
-    """Whether a NaN input that shows in the source's result shows alike in the target's."""
+    """Whether the results are still alike where an input is NaN, be it seen as a NaN or through a comparison."""
     reading, inputs = Reading(False), float_inputs(claim)
     lost = logic.any_of(
-        fp.is_nan(x) & ~fp.is_nan(y) if x.sort.kind == "fp" else logic.ne(x, y) & ~claim.source.poison_in(lane)
+        logic.ne(x, y) & ~claim.source.poison_in(lane)
         for lane, (x, y) in enumerate(zip(seen(claim, claim.source), seen(claim, claim.target), strict=True))
     )
     is_defined = ~reading.undefined(*claim.source.lanes)

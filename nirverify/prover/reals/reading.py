@@ -125,8 +125,9 @@ class Reading:
             return extended.of(value)
         x = fp.from_bits(encoding, term.sort)
         unknown = logic.all_of(logic.ne(encoding, self.formula(y.args[0])) for y in self._finite if y.sort == x.sort)
-        negative = ite(fp.is_inf(x) | real.is_zero(value), fp.is_negative(x), real.is_negative(value))
-        return Number(value, negative, fp.is_inf(x) & unknown, fp.is_nan(x) & unknown)
+        infinite = fp.is_inf(x) & unknown
+        negative = ite(infinite | real.is_zero(value), fp.is_negative(x), real.is_negative(value))
+        return Number(value, negative, infinite, fp.is_nan(x) & unknown)
 
     def undefined(self, *roots: Term) -> Term:
         """Where a term's value hangs on an undefined result."""
