@@ -2,6 +2,9 @@
 
 A line is a kind, a name, a hash, and the dialects in which our model holds:
 `+FEATURE`, `-FEATURE`, `<26.1`, `>=26.1`.
+
+The names of the `header` lines are the constants and helpers of Mesa's headers that compute with values. Those that
+only walk the IR are left out, since Mesa rewrites them often and means the same.
 """
 
 from __future__ import annotations
@@ -40,6 +43,10 @@ def of_function(name: str, defined: Mapping[str, CFunction]) -> str:
     words = [*defined[name].body]
     for callee in reachable(defined[name].body, defined):
         words += [callee, *defined[callee].parameters, *defined[callee].body]
+    return _of_words(words)
+
+
+def _of_words(words: list[str]) -> str:
     text = " ".join(words)
     for spelling, plain in _SPELLINGS.items():
         text = text.replace(spelling, plain)
@@ -65,3 +72,17 @@ def recorded(name: str, digest: str, dialect: Dialect) -> str | None:
     """The kind of the line that vouches for this definition in this dialect."""
     entries = _record().get((name, digest), ())
     return next((kind for kind, tests in entries if all(_meets(dialect, test) for test in tests)), None)
+
+
+def changed_in_headers(
+    name: str, defined: Mapping[str, CFunction], headers: Mapping[str, CFunction], dialect: Dialect
+) -> dict[str, str]:
+    """The fingerprints of the headers' definitions that a function uses and that are not those we model."""
+    used = [x for x in reachable([name], {**headers, **defined}) if x not in defined and x in _watched()]
+    digests = {x: _of_words([*headers[x].parameters, *headers[x].body]) for x in used}
+    return {x: digest for x, digest in digests.items() if not recorded(x, digest, dialect)}
+
+
+@cache
+def _watched() -> frozenset[str]:
+    return frozenset(name for (name, _), entries in _record().items() if any(kind == "header" for kind, _ in entries))

@@ -10,6 +10,8 @@ from nirverify.c.syntax import tokens, without_comments
 
 _DEFINE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(?:\(([^)\n]*)\))?(.*)", re.MULTILINE)
 _DIRECTIVE = re.compile(r"^[ \t]*#(.*)", re.MULTILINE)
+_ENUM = re.compile(r"\benum\b[^{};()]*\{([^{}]*)\}")
+_TYPEDEF = re.compile(r"\btypedef\s([\w\s]*)\s(\w+)\s*;")
 _CLOSERS = {"(": ")", "{": "}"}
 _MOST_TOKENS = 1_000_000
 _MOST_NESTING = 8
@@ -80,6 +82,20 @@ def functions(text: str) -> dict[str, CFunction]:
                 found[name] = CFunction(names, (found[name].body if name in found else []) + words[index:end])
             index = end
         index += 1
+    return found
+
+
+def definitions(text: str) -> dict[str, CFunction]:
+    """A header's functions, and also its macros, enumerators and plain typedefs, each with all of its definitions."""
+    text = without_comments(text)
+    named = [(match[1], tokens(f"{match[2] or ''} : {match[3]}")) for match in _DEFINE.finditer(text)]
+    code = _DIRECTIVE.sub("", text)
+    named += [(name, tokens(kind)) for kind, name in _TYPEDEF.findall(code)]
+    named += [(part[0], part[1:]) for body in _ENUM.findall(code) for part in _arguments(tokens(body)) if part]
+    found = {name: function for name, function in functions(text).items() if function.body[:1] == ["{"]}
+    for name, body in named:
+        parameters, earlier = found.get(name, ([], []))
+        found[name] = CFunction(parameters, earlier + body)
     return found
 
 
