@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from nirverify.checker.fatal import FatalRemark
 from nirverify.checker.results import Remark
 from nirverify.engine.matcher import RuleSet
 from nirverify.lint.index import Index
@@ -29,29 +30,33 @@ def warnings(rules: Sequence[Rule]) -> list[Remark]:
     for rule in rules:
         passes[rule.place.file in bundled or rule.place.file, rule.pass_name, rule.dialect].append(rule)
     found = {rule: remark for group in passes.values() for rule, remark in _of_pass(RuleSet(group))}
-    return [Remark(*found[rule], *rule.place, rule_id(rule)) for rule in rules if rule in found]
+    return [found[rule] for rule in rules if rule in found]
 
 
-def _of_pass(rule_set: RuleSet) -> Iterator[tuple[Rule, tuple[str, str]]]:
+def _of_pass(rule_set: RuleSet) -> Iterator[tuple[Rule, Remark]]:
     """A rule gets one warning at most, since that is all that a baseline tells apart."""
     index, warned = Index(rule_set), set()
     made_at = Counter(rule.place for rule in rule_set.rules)
     for shadow in shadows(rule_set, index):
         warned.add(rule := shadow.rule)
         which = f"{textwrap.shorten(source_text(rule.search), 120)} " * (made_at[rule.place] > 1)
-        yield rule, ("duplicate" if shadow.is_duplicate else "shadowed", which + _shadow_message(shadow))
+        kind = "duplicate" if shadow.is_duplicate else "shadowed"
+        yield rule, Remark(kind, which + _shadow_message(shadow), *rule.place, rule_id(rule))
     order = {rule: number for number, rule in enumerate(rule_set.rules)}
     for loop in loops(rule_set, index, [rule for rule in order if rule not in warned]):
         if len(loop.rules) == 1 and _may_run_once(loop.rules[0]):
             continue
-        if last := max(set(loop.rules) - warned, key=order.__getitem__, default=None):
-            warned.add(last)
-            yield last, ("loop", _loop_message(loop, last))
+        # Any rule of a loop that hangs the compiler may be the new one.
+        unwarned = sorted(set(loop.rules) - warned, key=order.__getitem__)
+        remark = Remark if loop.needs_option else FatalRemark
+        for rule in unwarned[-1:] if loop.needs_option else unwarned:
+            warned.add(rule)
+            yield rule, remark("loop", _loop_message(loop, rule), *rule.place, rule_id(rule))
 
 
 def _may_run_once(rule: Rule) -> bool:
     """Drivers wrap an opcode in a workaround, such as fsin(x) * 0.99997, in passes that they never repeat."""
-    return not rule.pass_name.startswith("nir_opt_") and find_tree(Path(rule.place.file)) is not None
+    return "opt" not in rule.pass_name.split("_") and find_tree(Path(rule.place.file)) is not None
 
 
 def _named(rules: Sequence[Rule]) -> str:

@@ -63,6 +63,27 @@ def guard_of(rule: Rule) -> Term:
     return read_guard(rule.condition, rule.dialect).formula
 
 
+@lru_cache(maxsize=1 << 12)
+def _is_option(name: str) -> bool:
+    """Whether the driver chooses it, and not the shader."""
+    from nirverify.semantics.guards import Guard
+
+    return Guard(logic.ne(bv.var(name, 64), 0)).tests_an_option
+
+
+@lru_cache(maxsize=1 << 12)
+def without_options(formula: Term) -> Term:
+    """What is left of a guard for a driver that sets no option."""
+    options = [x for x in _variables(formula) if x.width and _is_option(x.value)]
+    return core.substitute(formula, {x: bv.const(0, x.width) for x in options})
+
+
+def plain_driver_for(formula: Term) -> Driver | None:
+    """One that sets no option, though its shader may have to be of some stage or mode."""
+    driver = driver_for(without_options(formula))
+    return driver and Driver({x.value: 0 for x in _variables(formula) if x.width} | driver.values)
+
+
 _variables = lru_cache(maxsize=1 << 12)(core.variables)
 is_possible = lru_cache(maxsize=1 << 14)(can_hold)
 

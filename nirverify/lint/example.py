@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from nirverify.analysis.policy import AS_MESA
 from nirverify.engine.matcher import RuleSet
@@ -15,6 +16,8 @@ from nirverify.ir.constants import as_float
 from nirverify.ir.instruction import Instruction, Kind, Source
 from nirverify.ir.shader import Function, Operand
 from nirverify.lint.drivers import Driver
+from nirverify.rules.instances import widths_of
+from nirverify.rules.premises import constant_names
 from nirverify.rules.shapes import shape_of
 from nirverify.rules.sizes import resolve
 from nirverify.rules.tree import Constant, Expression, Node, Rule, Sizes, Variable, nodes
@@ -35,11 +38,17 @@ Choices = Counter[str | Node]
 
 
 class Example:
-    def __init__(self, rule: Rule, sizes: Sizes, choices: Choices) -> None:
-        self.rule, self.sizes, self.choices = rule, sizes, choices
-        self.function, self._shape = Function(), shape_of(rule)
+    """With a `step`, it is a vector, and each lane of a constant has the number that many after the lane before."""
+
+    def __init__(self, rule: Rule, sizes: Sizes, choices: Choices, step: int = 0) -> None:
+        self.rule, self.sizes, self.choices, self._step = rule, sizes, choices, step
+        self.function, self._shape = Function(), shape_of(rule, 2 if step else 1)
         self._variables: dict[str, tuple[Instruction, str]] = {}
         self.root, self.text = self._expression(rule.search)
+
+    @property
+    def has_mixed_constant(self) -> bool:
+        return any(len(set(value.values or ())) > 1 for value, _ in self._variables.values())
 
     def run(self, rule_set: RuleSet, driver: Driver) -> Record:
         """One run of the matcher, as Mesa does it."""
@@ -89,9 +98,13 @@ class Example:
         is_float = base == "float" and bits in FLOAT_SIZES
         label = f"'{node.name}'"
 
-        def constant(number: float) -> tuple[Instruction, str]:
-            value = function.constant(bits, [literal_bits(number, bits)] * count)
-            return value, repr(as_float(value.values[0], bits)) if is_float else f"{value.values[0]:#x}"
+        numbers = _FLOATS if is_float else _INTEGERS
+
+        def constant(first: int) -> tuple[Instruction, str]:
+            lanes = [numbers[(first + lane * self._step) % len(numbers)] for lane in range(count)]
+            value = function.constant(bits, [literal_bits(number, bits) for number in lanes])
+            texts = [repr(as_float(x, bits)) if is_float else f"{x:#x}" for x in value.values]
+            return value, f"[{', '.join(texts)}]" if len(set(texts)) > 1 else texts[0]
 
         def unknown(intrinsic: str) -> tuple[Instruction, str]:
             return function.intrinsic(intrinsic, bits=bits, components=count), label
@@ -106,7 +119,7 @@ class Example:
 
         ways: list[tuple[Callable[..., tuple[Instruction, str]], object]] = [
             (unknown, _UNKNOWNS[0]),
-            *[(constant, number) for number in (_FLOATS if is_float else _INTEGERS)],
+            *[(constant, first) for first in range(len(numbers))],
             *[(computed, opcode) for opcode in _PRODUCERS if bits in FLOAT_SIZES],
             *[(unknown, intrinsic) for intrinsic in _UNKNOWNS[1:]],
             (undefined, "undefined"),
@@ -136,6 +149,28 @@ def choices_for(rule_set: RuleSet, rule: Rule, sizes: Sizes, driver: Driver) -> 
         else:
             break
     return None
+
+
+def examples(rule_set: RuleSet, rule: Rule, sizes: Sizes, driver: Driver) -> Iterator[Example]:
+    """The plainest, then the first scalar and the first vector with other constants that no earlier rule takes."""
+    choices = choices_for(rule_set, rule, sizes, driver)
+    if choices is None:
+        return
+    matcher = rule_set.matcher(driver.shader(rule.dialect), driver.values, policy=AS_MESA)
+
+    def is_reached(example: Example) -> bool:
+        matcher.label(example.function)
+        matching = (x.rule for x in matcher.candidates(example.root) if matcher.match(x, example.root, Match()))
+        return next(matching, None) is rule
+
+    yield Example(rule, sizes, choices)
+    constants, shape, shifts = constant_names(rule), shape_of(rule, 2), range(len(_INTEGERS))
+    shifted = [choices + Choices(dict.fromkeys(constants, shift)) for shift in shifts] if constants else []
+    if constants and not is_reached(Example(rule, sizes, choices)):
+        yield from itertools.islice(filter(is_reached, (Example(rule, sizes, x) for x in shifted[1:])), 1)
+    if not (shape.mismatch or shape.overread or widths_of(rule).assumes_scalar):
+        vectors = (Example(rule, sizes, x, step) for x in shifted for step in shifts[1:])
+        yield from itertools.islice((x for x in vectors if x.has_mixed_constant and is_reached(x)), 1)
 
 
 def plainest_first(assignments: Iterable[Sizes]) -> list[Sizes]:

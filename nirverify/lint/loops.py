@@ -8,16 +8,17 @@ from __future__ import annotations
 
 import itertools
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from nirverify.engine.matcher import RuleSet
-from nirverify.lint.drivers import Driver, driver_for, guard_of, is_possible
-from nirverify.lint.example import Example, choices_for, plainest_first
+from nirverify.lint.drivers import Driver, driver_for, guard_of, is_possible, plain_driver_for, without_options
+from nirverify.lint.example import examples, plainest_first
 from nirverify.lint.index import Hit, Index, Tree, own_sizes
 from nirverify.lint.rounds import endless_rules
 from nirverify.rules.tree import Expression, Rule, Sizes, Variable, nodes
-from nirverify.terms import logic
+from nirverify.terms import Term, logic
 
 MAX_EXPRESSIONS = 12
 """The limit on how many are examined from one rule, the nearest first."""
@@ -30,6 +31,7 @@ class Loop(NamedTuple):
     rules: Sequence[Rule]  # in the order in which they fire
     expression: str
     driver: Driver
+    needs_option: bool
 
 
 class _Trail(NamedTuple):
@@ -45,28 +47,33 @@ _Path = tuple[Tree, int, "_Path"] | None
 def loops(rule_set: RuleSet, index: Index, rules: Sequence[Rule]) -> Iterator[Loop]:
     """Each loop once. `rules` are those of the index."""
     found: set[frozenset[Rule]] = set()
-    for rule in rules:
-        if isinstance(rule.replace, Expression):
-            suspects = (trail for trail in _ways_back(index, rule) if frozenset(trail.rules) not in found)
-            guards = ((trail, logic.all_of(map(guard_of, trail.rules))) for trail in suspects)
-            for trail, guard in itertools.islice((x for x in guards if is_possible(x[1])), MAX_RUNS):
-                driver = driver_for(guard)
-                loop = driver and _run(rule_set, rule, plainest_first(trail.assignments)[0], driver)
-                if loop and frozenset(loop.rules) not in found:
-                    found.add(frozenset(loop.rules))
-                    yield loop
+    # Those that need no option get a search of their own, lest the others use up its budget.
+    for needs_option in False, True:
+        guard = cache(guard_of if needs_option else lambda rule: without_options(guard_of(rule)))
+        for rule in rules:
+            if isinstance(rule.replace, Expression) and guard(rule) is not logic.FALSE:
+                suspects = (trail for trail in _ways_back(index, rule, guard) if frozenset(trail.rules) not in found)
+                possible = (trail for trail in suspects if is_possible(logic.all_of(map(guard, trail.rules))))
+                for trail in itertools.islice(possible, MAX_RUNS):
+                    formula = logic.all_of(map(guard_of, trail.rules))
+                    driver = driver_for(formula) if needs_option else plain_driver_for(formula)
+                    loop = driver and _run(rule_set, rule, trail.assignments, driver, needs_option)
+                    if loop and frozenset(loop.rules) not in found:
+                        found.add(frozenset(loop.rules))
+                        yield loop
 
 
-def _run(rule_set: RuleSet, rule: Rule, sizes: Sizes, driver: Driver) -> Loop | None:
-    choices = choices_for(rule_set, rule, sizes, driver)
-    if choices is None:
-        return None
-    example = Example(rule, sizes, choices)
-    rules = endless_rules(example, rule_set, driver)
-    return Loop(rules, example.text, driver) if rules else None
+def _run(
+    rule_set: RuleSet, rule: Rule, assignments: Sequence[Sizes], driver: Driver, needs_option: bool
+) -> Loop | None:
+    for sizes in plainest_first(assignments):
+        for example in examples(rule_set, rule, sizes, driver):
+            if rules := endless_rules(example, rule_set, driver):
+                return Loop(rules, example.text, driver, needs_option)
+    return None
 
 
-def _ways_back(index: Index, start: Rule) -> Iterator[_Trail]:
+def _ways_back(index: Index, start: Rule, guard: Callable[[Rule], Term]) -> Iterator[_Trail]:
     sizes, variables = own_sizes(start), dict[str, Tree]()
     index.tree(start.search, sizes, variables)
     waiting = deque([_Trail((start,), start.assignments, index.tree(start.replace, sizes, variables))])
@@ -77,7 +84,7 @@ def _ways_back(index: Index, start: Rule) -> Iterator[_Trail]:
             if tree.hits is None:
                 tree.hits = list(index.lookup(tree))
             for hit in tree.hits:
-                for rule in _some_rules(hit, start):
+                for rule in _some_rules(hit, start, guard):
                     if (rule is start or budget) and (assignments := _fitting(rule, hit, trail.assignments)):
                         if rule is start:
                             yield trail._replace(assignments=assignments)
@@ -87,8 +94,9 @@ def _ways_back(index: Index, start: Rule) -> Iterator[_Trail]:
                             waiting.append(_Trail((*trail.rules, rule), assignments, rewritten))
 
 
-def _some_rules(hit: Hit, start: Rule) -> list[Rule]:
-    some = list(itertools.islice(itertools.chain.from_iterable(hit.by_condition.values()), MAX_RULES_OF_A_SHAPE + 1))
+def _some_rules(hit: Hit, start: Rule, guard: Callable[[Rule], Term]) -> list[Rule]:
+    enabled = (rules for rules in hit.by_condition.values() if guard(rules[0]) is not logic.FALSE)
+    some = list(itertools.islice(itertools.chain.from_iterable(enabled), MAX_RULES_OF_A_SHAPE + 1))
     is_left_out = len(some) > MAX_RULES_OF_A_SHAPE and start not in some
     return [start, *some] if is_left_out and start in hit.by_condition.get(start.condition, ()) else some
 
