@@ -7,53 +7,81 @@ import os
 import string
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from nirverify.checker.results import Remark
 from nirverify.errors import InputError, Place
-from nirverify.gate.revision import Revision, top_of
-from nirverify.rules.discovery import rule_files
+from nirverify.gate.era import Era, SettingsFile, era_at
+from nirverify.gate.moves import stays_with_its_owner
+from nirverify.gate.redefined import redefined
+from nirverify.gate.revision import Revision, checkout_of, tops_of
+from nirverify.gate.search_path import imports_from
+from nirverify.loading import load
+from nirverify.rules.discovery import find_tree, rule_files
 from nirverify.rules.identity import rule_id
 from nirverify.rules.tree import Expression, Rule, Variable, nodes, opcodes_in
 
-Loader = Callable[[Path, Path | None], list[Rule]]
-"""The rules of one file, under the given Mesa tree if any."""
+_Pass = tuple[PurePosixPath, str]
+
+
+@dataclass(frozen=True)
+class Since:
+    """What the rules are compared with, and how they were loaded."""
+
+    name: str
+    paths: Sequence[Path]
+    era: Era
+    settings_file: SettingsFile | None
+    cache_dir: Path | None
+
+    @cached_property
+    def meant(self) -> set[Path]:
+        """The checkouts that the command stands in or names."""
+        return tops_of({Path.cwd(), *(path if os.path.isdir(path) else path.parent for path in self.paths)})
 
 
 @dataclass
 class Changes:
-    added: set[Rule] = field(default_factory=set)  # new, edited, or with another meaning
+    added: set[Rule] = field(default_factory=set)  # new, edited, in another pass, or with another meaning
+    redefined: set[Rule] = field(default_factory=set)  # those of them whose conditions are other functions now
     removed: list[Rule] = field(default_factory=list)  # the revision's rules that are no longer there as they were
+    neighbours: set[Rule] = field(default_factory=set)  # all rules of the passes that changed, if only in their order
+    former_neighbours: list[Rule] = field(default_factory=list)  # what those passes held
     remarks: list[Remark] = field(default_factory=list)
 
 
 class _Copy(NamedTuple):
     rule: Rule
-    file: PurePosixPath
     meaning: Hashable
 
 
-def changes_since(name: str, rules: Sequence[Rule], mesa: Path | None, load: Loader) -> Changes:
-    tops = cache(top_of)
+def changes_since(since: Since, rules: Sequence[Rule]) -> Changes:
+    tops = cache(lambda folder: checkout_of(folder, since.meant))
     real = cache(lambda file: Path(os.path.realpath(file)))
-    by_top: dict[Path, list[_Copy]] = defaultdict(list)
+    by_top: dict[Path, dict[PurePosixPath, list[Rule]]] = defaultdict(lambda: defaultdict(list))
     for rule in rules:
         file = real(rule.place.file)
         top = tops(file.parent)
-        by_top[top].append(_Copy(rule, PurePosixPath(file.relative_to(top)), _meaning(rule)))
+        by_top[top][PurePosixPath(file.relative_to(top))].append(rule)
     changes = Changes()
-    for top, current in by_top.items():
-        revision = Revision.find(top, name)
+    for top, files in by_top.items():
+        revision = Revision.find(top, since.name)
         try:
             with tempfile.TemporaryDirectory(prefix="nirverify-") as scratch:
-                _Comparison(revision, name, Path(scratch), mesa, load, changes).run(current)
+                _Comparison(revision, since, Path(scratch).resolve(), changes).run(dict(files))
         except OSError as error:
-            raise InputError(f"cannot unpack {name}: {error}", Place(str(top))) from None
+            raise InputError(f"cannot unpack {since.name}: {error}", Place(str(top))) from None
     return changes
+
+
+def _conditions(rule: Rule) -> set[str]:
+    search = list(nodes(rule.search))
+    names = {x.condition for x in search if isinstance(x, Variable) and x.condition}
+    return names | {name for x in search if isinstance(x, Expression) for name in x.conditions}
 
 
 def _meaning(rule: Rule) -> Hashable:
@@ -61,72 +89,130 @@ def _meaning(rule: Rule) -> Hashable:
     dialect = rule.dialect
     opcodes = opcodes_in(rule) if dialect.tree_opcodes else set()
     defined = [x for x in dialect.tree_opcodes if x.name in opcodes or x.name.rstrip(string.digits) in opcodes]
-    search = list(nodes(rule.search))
-    conditions = {x.condition for x in search if isinstance(x, Variable)}
-    conditions |= {name for x in search if isinstance(x, Expression) for name in x.conditions}
-    stale = dialect.stale_conditions & conditions
+    stale = dialect.stale_conditions & _conditions(rule)
     return rule_id(rule), rule.assignments, dialect.version, dialect.features, frozenset(defined), stale
 
 
-def _unmatched(new: list[_Copy], old: list[_Copy]) -> tuple[list[_Copy], list[_Copy]]:
-    """Pairs equal rules one to one, the nearest first: a rule that moved is no change, but a further copy is."""
-    places: list[Callable[[_Copy], Hashable]] = [lambda x: (x.file, x.rule.pass_name), lambda x: x.file, lambda x: 0]
-    for place in places:
-        waiting: dict[Hashable, list[_Copy]] = defaultdict(list)
-        for copy in old:
-            waiting[place(copy), copy.meaning].append(copy)
-        new = [copy for copy in new if not ((twins := waiting.get((place(copy), copy.meaning))) and twins.pop())]
-        old = [copy for twins in waiting.values() for copy in twins]
-    return new, old
+def _by_pass(files: dict[PurePosixPath, list[Rule]]) -> dict[_Pass, list[_Copy]]:
+    passes = defaultdict(list)
+    for file, rules in files.items():
+        for rule in rules:
+            passes[file, rule.pass_name].append(_Copy(rule, _meaning(rule)))
+    return dict(passes)
 
 
 @dataclass
 class _Comparison:
     revision: Revision
-    name: str
+    since: Since
     scratch: Path
-    mesa: Path | None
-    load: Loader
     changes: Changes
 
-    def run(self, current: list[_Copy]) -> None:
-        files = {copy.file: copy.rule.place.file for copy in current}
-        unpacked = self.revision.unpack(self.scratch, set(files))
-        old = []
+    def __post_init__(self) -> None:
+        self._redefined_between = cache(redefined)
+        self._outside = cache(self._load_outside)
+
+    def run(self, files: dict[PurePosixPath, list[Rule]]) -> None:
+        unpacked = self.revision.unpack(self.scratch, {*files, *self._named_settings()})
+        for folder, commit in self.revision.lacking.items():
+            message = f"this submodule lacks {commit[:12]}, its commit at {self.since.name}, so all in it counts as new"
+            self.changes.remarks.append(Remark("since", f"{message}; fetch that commit", os.path.relpath(folder)))
+        old_files = {}
         for file in (file for file in unpacked if file in files):
             try:
-                old += self._old(file)
+                old_files[file] = self._old(file)
+                self.changes.redefined |= self._redefined(file, files[file], old_files[file])
             except InputError as error:
-                cause = error.cause.partition("\n")[0].replace(str(self.scratch), self.name)
-                message = f"it does not load at {self.name}, so all its rules count as new: {cause}"
-                self.changes.remarks.append(Remark("since", message, files[file]))
-        new, old = _unmatched(current, old)
-        if new:
-            others = [file for file in unpacked if file.suffix == ".py" and file not in files and self._differs(file)]
-            new, old = _unmatched(new, old + self._left(others))
-        self.changes.added.update(copy.rule for copy in new)
-        self.changes.removed += [copy.rule for copy in old]
+                old_files.pop(file, None)
+                cause = error.cause.partition("\n")[0].replace(str(self.scratch), self.since.name)
+                message = f"it does not load at {self.since.name}, so all its rules count as new: {cause}"
+                self.changes.remarks.append(Remark("since", message, files[file][0].place.file))
+        new, old = _by_pass(files), _by_pass(old_files)
+        if any(key not in old or not {x.meaning for x in old[key]} >= {x.meaning for x in new[key]} for key in new):
+            old |= self._left([x for x in unpacked if x.suffix == ".py" and x not in files and self._differs(x)])
+        self._follow_files(new, old, files)
+        for key in dict.fromkeys([*new, *old]):
+            self._compare(new.get(key, []), old.get(key, []))
+
+    def _compare(self, new: list[_Copy], old: list[_Copy]) -> None:
+        """Pairs the equal rules of one pass one to one: another order is no change, but a further copy is."""
+        waiting: dict[Hashable, list[Rule]] = defaultdict(list)
+        for rule, meaning in old:
+            waiting[meaning].append(rule)
+        added = [
+            x for x, meaning in new if x in self.changes.redefined or not (waiting[meaning] and waiting[meaning].pop())
+        ]
+        self.changes.added.update(added)
+        self.changes.removed += [rule for twins in waiting.values() for rule in twins]
+        if added or [x.meaning for x in new] != [x.meaning for x in old]:
+            self.changes.neighbours.update(x.rule for x in new)
+            self.changes.former_neighbours += [x.rule for x in old]
+
+    def _follow_files(
+        self, new: dict[_Pass, list[_Copy]], old: dict[_Pass, list[_Copy]], files: dict[PurePosixPath, list[Rule]]
+    ) -> None:
+        """A pass that went to another file as a whole is still that pass."""
+        top = self.revision.top
+        for file, name in [key for key in new if key not in old]:
+            gone = (x for x, other in old if other == name and (x, name) not in new and not self._has(x, name, files))
+            if source := next((x for x in gone if stays_with_its_owner(top / x, top / file)), None):
+                rules = [x.rule for x in old[source, name]]
+                self.changes.redefined |= self._redefined(source, [x.rule for x in new[file, name]], rules)
+                old[file, name] = [
+                    x._replace(rule=replace(x.rule, place=Place(str(top / file), x.rule.place.line)))
+                    for x in old.pop((source, name))
+                ]
+
+    def _has(self, file: PurePosixPath, pass_name: str, files: dict[PurePosixPath, list[Rule]]) -> bool:
+        return any(rule.pass_name == pass_name for rule in files.get(file) or self._outside(file))
+
+    def _named_settings(self) -> list[PurePosixPath]:
+        named = self.since.settings_file and self.since.settings_file.named
+        inside = named and named.resolve().is_relative_to(self.revision.top)
+        return [PurePosixPath(named.resolve().relative_to(self.revision.top))] if named and inside else []
 
     def _differs(self, file: PurePosixPath) -> bool:
         now = self.revision.top / file
         return not (now.is_file() and filecmp.cmp(now, self.scratch / file, shallow=False))
 
-    def _left(self, files: list[PurePosixPath]) -> list[_Copy]:
+    def _load_outside(self, file: PurePosixPath) -> list[Rule]:
+        """Today's rules of a file that the run does not cover."""
+        now = self.revision.top / file
+        return load([now], *self.since.era, self.since.cache_dir) if now.exists() else []
+
+    def _left(self, files: list[PurePosixPath]) -> dict[_Pass, list[_Copy]]:
         """The rules that have left files outside the run, and so may have come into it."""
+        left = {}
         candidates = set(rule_files(self.scratch)) if files else set()
-        left = []
         for file in (file for file in files if self.scratch / file in candidates):
-            now = self.revision.top / file
             try:
-                remaining = self.load(now, self.mesa) if now.exists() else []
-                left += _unmatched([_Copy(rule, file, _meaning(rule)) for rule in remaining], self._old(file))[1]
+                remaining = _by_pass({file: self._outside(file)})
+                for key, copies in _by_pass({file: self._old(file)}).items():
+                    kept = {copy.meaning for copy in remaining.get(key, [])}
+                    left[key] = [copy for copy in copies if copy.meaning not in kept]
             except InputError:
                 continue  # it is not ours to check; its rules then count as new
         return left
 
-    def _old(self, file: PurePosixPath) -> list[_Copy]:
-        top, mesa = self.revision.top, self.mesa and self.mesa.resolve()
-        if mesa and mesa.is_relative_to(top) and top_of(mesa) == top:
+    @cached_property
+    def _old_era(self) -> Era:
+        top = self.revision.top
+        mesa, dialect = era_at(self.scratch, top, self.since.era, self.since.settings_file)
+        mesa = mesa and mesa.resolve()
+        if mesa and mesa.is_relative_to(top) and (not mesa.exists() or checkout_of(mesa, {top}) == top):
             mesa = self.scratch / mesa.relative_to(top)
-        rules = [replace(x, place=Place(str(top / file), x.place.line)) for x in self.load(self.scratch / file, mesa)]
-        return [_Copy(rule, file, _meaning(rule)) for rule in rules]
+        return Era(mesa, dialect)
+
+    def _old(self, file: PurePosixPath) -> list[Rule]:
+        top, era = self.revision.top, self._old_era
+        with imports_from(self.scratch, top, [era.mesa] if era.mesa else []):
+            rules = load([self.scratch / file], *era, self.since.cache_dir)
+        return [replace(rule, place=Place(str(top / file), rule.place.line)) for rule in rules]
+
+    def _redefined(self, old_file: PurePosixPath, new: list[Rule], old: list[Rule]) -> set[Rule]:
+        before = self._old_era.mesa or find_tree(self.scratch / old_file)
+        now = self.since.era.mesa or find_tree(Path(new[0].place.file))
+        if not (before and now and old):
+            return set()
+        names = self._redefined_between((before, old[0].dialect), (now, new[0].dialect))
+        return {rule for rule in new if names and _conditions(rule) & names}

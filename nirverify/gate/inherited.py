@@ -1,4 +1,4 @@
-"""Findings that an edited rule only inherits: at each size, it fails just where and how a rule before it did."""
+"""Findings that an edited rule only inherits: at each size, a rule before it fired wherever it does, and failed."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from nirverify.checker.batch import judge_rules
 from nirverify.checker.results import Result, Verdict
-from nirverify.prover.exact import ExactProof
+from nirverify.gate.reach import Matching, sees_no_more_shaders
 from nirverify.repair.variants import variant
 from nirverify.rules.encoder import Encoding, encode
 from nirverify.rules.identity import rule_id
@@ -18,7 +18,6 @@ from nirverify.rules.marks import expressions, grants, inexact_roots
 from nirverify.rules.shapes import shape_of
 from nirverify.rules.tree import Rule, Sizes
 from nirverify.semantics.conditions import expression_conditions
-from nirverify.semantics.guards import read_guard
 from nirverify.semantics.refinement import Refinement
 from nirverify.smt.context import Context, as_task
 from nirverify.smt.ladder import satisfy
@@ -45,7 +44,10 @@ def inherited(findings: Sequence[Result], removed: Sequence[Rule], settings: Set
     by_text: dict[Hashable, list[Rule]] = defaultdict(list)
     for rule in removed:
         by_text[_unconditional(rule)].append(rule)
-    twins = {new.rule: by_text.get(_unconditional(new.rule), []) for new in findings}
+    twins = {
+        new.rule: [old for old in by_text.get(_unconditional(new.rule), []) if _fires_no_more(new, old)]
+        for new in findings
+    }
     before = _judged([rule for rules in twins.values() for rule in rules], settings)
     found = {new.rule for new in findings if any(_no_worse(new, before[old]) for old in twins[new.rule])}
     others = [new for new in findings if new.rule not in found and new.verdict is not Verdict.DEAD]
@@ -62,7 +64,13 @@ def _unconditional(rule: Rule) -> Hashable:
     idle = {name for name, condition in known.items() if not condition.speaks_of_values}
     kept = {x: {"conditions": tuple(c for c in x.conditions if c not in idle)} for _, x in expressions(rule.search)}
     bare = replace(variant(rule, kept), condition=None)  # type: ignore[arg-type]
-    return rule_id(bare), read_guard(rule.condition, rule.dialect).modes
+    return rule_id(bare)
+
+
+def _fires_no_more(new: Result, twin: Rule) -> bool:
+    pairs = zip(expressions(new.rule.search), expressions(twin.search), strict=True)
+    keeps_conditions = all(set(ours.conditions) >= set(theirs.conditions) for (_, ours), (_, theirs) in pairs)
+    return new.verdict is Verdict.DEAD or (keeps_conditions and sees_no_more_shaders(new.rule, twin))
 
 
 def _failing(result: Result) -> dict[Sizes, Verdict]:
@@ -102,9 +110,11 @@ def _by_values(findings: list[Result], removed: Sequence[Rule], settings: Settin
     cases = {new.rule: {_Case(new.rule, sizes): x for sizes, x in _failing(new).items()} for new in findings}
     verdicts = {case: verdict for failing in cases.values() for case, verdict in failing.items()}
     pairs = [(case, old) for case in verdicts for old in ancestors.get(_computed(case), [])]
+    pairs = [(new, old) for new, old in pairs if sees_no_more_shaders(new.rule, old.rule)]
+    pairs = [(new, old) for new, old in pairs if Matching(*new).is_within(Matching(*old))]
     before = _judged([old.rule for _, old in pairs], settings)
     pairs = [(new, old) for new, old in pairs if _stays(verdicts[new], _failing(before[old.rule]).get(old.sizes))]
-    answers = settings.executor().map_unordered(as_task(_fails_nowhere_else, settings.timeout), pairs)
+    answers = settings.executor().map_unordered(as_task(_matches_nowhere_else, settings.timeout), pairs)
     covered = {pairs[index][0] for index, answer in answers if answer is True}
     return {rule for rule, failing in cases.items() if failing and covered.issuperset(failing)}
 
@@ -116,20 +126,16 @@ def _licences(case: _Case) -> Iterator[tuple[tuple[int, ...], str]]:
         yield from ((path, mark) for mark in [*granted.get(node, ()), *_INCLUDED.get(freed.get(node, ""), ())])
 
 
-def _fails_nowhere_else(pair: tuple[_Case, _Case], context: Context) -> bool:
-    """The new rule keeps the old one's marks and its reading of the result, and the old matched wherever it fails."""
+def _matches_nowhere_else(pair: tuple[_Case, _Case], context: Context) -> bool:
+    """The new rule keeps the old one's marks and its reading of the result, and its premise implies the old one."""
     return set(_licences(pair[0])) >= set(_licences(pair[1])) and all(
-        _fails_within(encode(new), encode(old), context)
+        _matches_within(encode(new), encode(old), context)
         for new, old in zip(*[instances(*x) for x in pair], strict=True)
     )
 
 
-def _fails_within(new: Refinement, old: Refinement, context: Context) -> bool:
+def _matches_within(new: Refinement, old: Refinement, context: Context) -> bool:
     result = new.target.lanes[0]
     if old.observed(result) not in (result, new.observed(result)):
         return False
-    if new.premise is old.premise:
-        return True
-    # Where it holds bit for bit, it may still lack a mark on its replacement, so only a narrower premise will do there.
-    failing = new.premise if new.computes_floats else ExactProof(new).formula
-    return satisfy(failing & ~old.premise, context).status == "unsat"
+    return new.premise is old.premise or satisfy(new.premise & ~old.premise, context).status == "unsat"

@@ -6,18 +6,22 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from nirverify.checker.batch import judge_rules
 from nirverify.checker.results import Remark, Result, Run
 from nirverify.gate import suppression
 from nirverify.gate.baseline import Baseline
+from nirverify.gate.era import Era, SettingsFile
 from nirverify.gate.selection import Part, Selection
 from nirverify.loading import load
 from nirverify.repair.suggestions import finer_marks, with_guards, with_tags
 from nirverify.rules.identity import rule_id
 from nirverify.rules.text import rule_text
-from nirverify.rules.tree import Rule
 from nirverify.workers.settings import Settings
+
+if TYPE_CHECKING:
+    from nirverify.gate.changes import Changes
 
 Progress = Callable[[int], AbstractContextManager[Callable[[Result], None]]]
 
@@ -35,6 +39,7 @@ class Request:
     finer_marks: bool = False
     warnings: bool = False
     shaders: Path | None = None
+    settings_file: SettingsFile | None = None
 
 
 class Gate:
@@ -49,8 +54,7 @@ class Gate:
         self._read_baseline()  # a faulty one is refused before the work, not after
         self.loaded = load(request.selection.paths, request.mesa, request.dialect, settings.cache_dir)
         self.selected = self.due = request.selection.apply(self.loaded)
-        self._removed: list[Rule] = []
-        self._notices: list[Remark] = []
+        self._changes: Changes | None = None
         if request.since is not None:
             self._keep_changed(request.since)
         self.judged = [rule for rule in self.due if not request.shard or request.shard.holds(rule_id(rule))]
@@ -65,17 +69,17 @@ class Gate:
         return Baseline.read(path) if path and (path.exists() or not self.request.creates_baseline) else None
 
     def _warnings(self) -> list[Remark]:
-        """The warnings about judged rules, and those that a changed rule causes on an unchanged one."""
+        """The warnings about judged rules, and those that the change causes on an unchanged one."""
         from nirverify import lint
 
         self._warning_kinds = lint.KINDS
-        passes, ids = {rule.pass_name for rule in self.judged}, set(map(rule_id, self.judged))
-        rules = [rule for rule in self.loaded if rule.pass_name in passes]
-        found = lint.warnings(rules)
-        if self.request.since is not None and any(remark.rule_id not in ids for remark in found):
-            changed = set(self.due)
-            before = {x.rule_id for x in lint.warnings([rule for rule in rules if rule not in changed])}
-            ids |= {remark.rule_id for remark in found if remark.rule_id and remark.rule_id not in before}
+        ids, changes = set(map(rule_id, self.judged)), self._changes
+        touched = changes.neighbours if changes else set()
+        names = {rule.pass_name for rule in touched.intersection(self.selected) or self.judged}
+        found = lint.warnings([x for x in self.loaded if x.pass_name in names and (x in touched or not changes)])
+        if changes and any(remark.rule_id not in ids for remark in found):
+            known = set(map(_subject, lint.warnings([x for x in changes.former_neighbours if x.pass_name in names])))
+            return [remark for remark in found if remark.rule_id in ids or _subject(remark) not in known]
         return [remark for remark in found if remark.rule_id in ids]
 
     def _ranked(self, results: list[Result], shaders: Path) -> list[Result]:
@@ -86,17 +90,17 @@ class Gate:
         return [replace(result, shader_matches=counts.get(result.rule)) for result in results]
 
     def _keep_changed(self, since: str) -> None:
-        from nirverify.gate.changes import changes_since
+        from nirverify.gate.changes import Since, changes_since
 
-        def load_one(file: Path, mesa: Path | None) -> list[Rule]:
-            return load([file], mesa, self.request.dialect, self.request.settings.cache_dir)
-
-        changes = changes_since(since, self.loaded, self.request.mesa, load_one)
-        self.due = [rule for rule in self.selected if rule in changes.added]
-        self._removed, self._notices = changes.removed, changes.remarks
+        request = self.request
+        era, paths = Era(request.mesa, request.dialect), request.selection.paths
+        self._changes = changes_since(
+            Since(since, paths, era, request.settings_file, request.settings.cache_dir), self.loaded
+        )
+        self.due = [rule for rule in self.selected if rule in self._changes.added]
 
     def _scope(self) -> suppression.Scope:
-        request, removed = self.request, set(map(rule_id, self._removed))
+        request, removed = self.request, set(map(rule_id, self._changes.removed if self._changes else ()))
 
         def covers(identifier: str) -> bool:
             in_shard = not request.shard or request.shard.holds(identifier)
@@ -113,10 +117,11 @@ class Gate:
         if baseline := self._read_baseline():
             run = suppression.Suppressions(baseline, self._scope(), run).applied()
         results = list(run.results)
-        if self._removed and (findings := [result for result in results if result.fails]):
+        changes = self._changes
+        if changes and (findings := [x for x in results if x.fails and x.rule not in changes.redefined]):
             from nirverify.gate.inherited import inherited
 
-            old = inherited(findings, self._removed, request.settings)
+            old = inherited(findings, changes.removed, request.settings)
             results = [
                 replace(x, accepted=f"no worse than at {request.since}") if x.rule in old else x for x in results
             ]
@@ -126,4 +131,10 @@ class Gate:
             Remark("finer-mark", f"this is proved too: {rule_text(new)}", *rule.place, rule_id(rule))
             for rule, new in self.finer.items()
         ]
-        return Run(tuple(with_guards(results, request.settings)), (*self._notices, *run.remarks, *finer))
+        notices = changes.remarks if changes else []
+        return Run(tuple(with_guards(results, request.settings)), (*notices, *run.remarks, *finer))
+
+
+def _subject(remark: Remark) -> object:
+    """What it says, wherever its rules stand."""
+    return remark.rule_id, type(remark), remark.kind
