@@ -17,6 +17,8 @@ from nirverify.rules.text import source_text
 from nirverify.rules.tree import Constant, Expression, Node, Rule, Sizes, Variable, nodes
 from nirverify.semantics.conditions import variable_conditions
 from nirverify.semantics.literals import literal_bits
+from nirverify.semantics.opcode import Opcode
+from nirverify.semantics.opcodes import native_opcodes
 from nirverify.semantics.range_conditions import analysed_conditions
 
 
@@ -54,6 +56,8 @@ class Matching:
             return True
         ours, theirs = self._prepared.searches[node], old._prepared.searches[old_node]
         assert isinstance(ours, ExpressionSearch) and isinstance(theirs, ExpressionSearch)
+        if not self._is_same(opcode_of(self._rule, self._sizes, node), opcode_of(old._rule, old._sizes, old_node)):
+            return False
         if theirs.refused & ~ours.refused or not set(theirs.conditions) <= set(ours.conditions):
             return False
         return any(
@@ -66,8 +70,16 @@ class Matching:
         if isinstance(node, Constant):
             return isinstance(node.value, float), literal_bits(node.value, bits), bits
         if isinstance(node, Variable):
-            return self._names.index(node.name), bits
-        return opcode_of(self._rule, self._sizes, node).name, node.swizzle, bits
+            return "variable", self._names.index(node.name), bits
+        return node.swizzle, bits
+
+    def _is_same(self, ours: Opcode, theirs: Opcode) -> bool:
+        """Also after a renaming, as of fne to fneu. Two that exist side by side are other instructions."""
+        if ours.name == theirs.name:
+            return True
+        return ours.meaning is theirs.meaning and not {ours.name, theirs.name} <= set(
+            native_opcodes(self._rule.dialect)
+        )
 
     def _tests(self, name: str) -> dict[str, Variable]:
         """The conditions and types that the variable is tested for, each with an occurrence that has it."""
