@@ -8,12 +8,14 @@ from functools import partial
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from nirverify.cli.options import FILE, dialect_options, prover_options
 from nirverify.cli.output import Reports, finish, output_options, protect
 from nirverify.errors import InputError, Place
 from nirverify.gate.baseline import entry_line
 from nirverify.gate.config import NAME, find_config, read_config
+from nirverify.gate.era import Era, SettingsFile
 from nirverify.gate.run import Gate, Request
 from nirverify.gate.selection import Part, Selection, Target, digest
 from nirverify.repair.suggestions import repaired
@@ -47,6 +49,13 @@ def _refuse_bundled(given: dict[str, object]) -> None:
         raise InputError('no rules are named: set `paths = ["src"]` here, or give a PATH', Place(str(config)))
     for option in (option for option, value in given.items() if value is not None):
         raise InputError(f"with {option} you need a PATH, such as `.`, or only the bundled rules would be checked")
+
+
+def _settings_file(context: click.Context) -> SettingsFile | None:
+    given = {x for x in ("config", *Era._fields) if context.get_parameter_source(x) is ParameterSource.COMMANDLINE}
+    if "config" not in given and context.meta.get("no_config"):
+        return None
+    return SettingsFile(context.meta["config"] if "config" in given else None, frozenset(Era._fields) - given)
 
 
 def _fix(gate: Gate) -> Gate:
@@ -169,6 +178,7 @@ def command(
             finer_marks,
             not no_warnings,
             shaders,
+            _settings_file(context),
         ),
         progress,
     )

@@ -20,6 +20,7 @@ WARNING = "warning:"  # before the kind of a remark
 _HEADER = f"# nirverify baseline, version {VERSION}"
 _ANY_HEADER = re.compile(r"#\s*nirverify baseline, version (\S+)")
 _FAILING = [verdict.value for verdict in Verdict if not verdict.passes]
+_PASSES = re.compile(r"# ([0-9a-f]{12}) stands in: (.*)")  # a comment, so that any reader of version 1 takes it
 _KEEP_BYTES = "surrogateescape"
 
 
@@ -33,6 +34,7 @@ class Entry(NamedTuple):
     reason: str = ""
     comments: tuple[str, ...] = ()  # the lines above it, which move with it
     line: int = 0
+    passes: tuple[str, ...] = ()  # those in which the finding was accepted; an older entry names none
 
 
 @dataclass
@@ -53,6 +55,7 @@ class Baseline:
         """A file without the header is refused, so that an update never overwrites something else."""
         baseline = cls(path, newline="\r\n" if "\r\n" in text else "\n")
         comments: list[str] = []
+        passes: dict[str, list[str]] = {}
         has_header = False
         for number, line in enumerate(map(str.strip, re.split(r"\r\n?|\n", text)), 1):
             place = Place(str(path), number)
@@ -61,14 +64,17 @@ class Baseline:
                     comments.append("")
             elif not has_header:
                 has_header = _is_header(line, place)
+            elif note := _PASSES.fullmatch(line):
+                passes.setdefault(note[1], []).extend(unquote(name, errors=_KEEP_BYTES) for name in note[2].split())
             elif line.startswith("#"):
                 comments.append(line)
             else:
                 if not baseline.entries:
                     comments = baseline._take_preamble(comments)
                 fields, _, reason = line.partition("#")
-                baseline.add(_key(fields, place), Entry(reason.strip(), tuple(comments), number))
-                comments = []
+                key = _key(fields, place)
+                baseline.add(key, Entry(reason.strip(), tuple(comments), number, tuple(passes.get(key.id, ()))))
+                comments, passes = [], {}
         baseline.closing = _trimmed(comments if baseline.entries else baseline._take_preamble(comments))
         baseline.as_read = dict(baseline.entries)
         return baseline
@@ -84,11 +90,15 @@ class Baseline:
         first = self.entries.setdefault(key, entry)
         if first is not entry:
             reasons = "; ".join(filter(None, dict.fromkeys([first.reason, entry.reason])))
-            self.entries[key] = Entry(reasons, first.comments + entry.comments, first.line)
+            passes = tuple(dict.fromkeys(first.passes + entry.passes))
+            self.entries[key] = Entry(reasons, first.comments + entry.comments, first.line, passes)
 
     def text(self) -> str:
         """The comments of a removed entry stay where they were, and a blank line sets them off from the next."""
-        blocks = [(line := entry_line(key, entry), (*entry.comments, line)) for key, entry in self.entries.items()]
+        blocks = [
+            (line := entry_line(key, entry), (*entry.comments, *_passes_line(key, entry), line))
+            for key, entry in self.entries.items()
+        ]
         kept = {entry.line for entry in self.entries.values()}
         blocks += [
             (entry_line(key, entry), (*_trimmed(entry.comments), ""))
@@ -108,8 +118,16 @@ def _trimmed(lines: Sequence[str]) -> tuple[str, ...]:
     return _trimmed(lines[:-1]) if lines and not lines[-1] else tuple(lines)
 
 
+def _quoted(parts: Sequence[str]) -> str:
+    return " ".join(quote(part, safe="/:+@,=", errors=_KEEP_BYTES) for part in parts)
+
+
+def _passes_line(key: Key, entry: Entry) -> list[str]:
+    return [f"# {key.id} stands in: {_quoted(entry.passes)}"] if entry.passes else []
+
+
 def entry_line(key: Key, entry: Entry) -> str:
-    fields = " ".join(quote(part, safe="/:+@,=", errors=_KEEP_BYTES) for part in key)
+    fields = _quoted(key)
     reason = re.sub(r"[\r\n]+", " ", entry.reason).strip()
     return f"{fields}  # {reason}" if reason else fields
 

@@ -41,6 +41,12 @@ def _issues(report: Document) -> Iterator[_Issue]:
         yield _Issue(remark, remark["kind"], remark["rule_id"] or remark["message"], remark["message"])
 
 
+def _severity(entry: Entry, kind: str) -> str:
+    if entry["accepted"] is not None:
+        return "info"
+    return "critical" if entry.get("fatal") else _SEVERITIES.get(kind, "minor")
+
+
 def render(report: Document) -> str:
     issues = list(_issues(report))
     names = wording.distinct(ascii((_path(issue.entry), issue.kind, issue.subject)) for issue in issues)
@@ -49,7 +55,7 @@ def render(report: Document) -> str:
             "description": wording.printable(text + f" (accepted: {entry['accepted']})" * bool(entry["accepted"])),
             "check_name": f"nirverify/{kind}",
             "fingerprint": hashlib.sha256(name.encode()).hexdigest(),
-            "severity": _SEVERITIES.get(kind, "minor") if entry["accepted"] is None else "info",
+            "severity": _severity(entry, kind),
             "location": {"path": _path(entry), "lines": {"begin": entry["line"] or 1}},
         }
         for (entry, kind, _, text), name in zip(issues, names, strict=True)

@@ -51,8 +51,12 @@ def fails(entry: Entry) -> bool:
     return is_finding(entry) and entry["accepted"] is None
 
 
+def remark_fails(remark: Entry) -> bool:
+    return bool(remark.get("fatal")) and remark["accepted"] is None
+
+
 def exit_status(report: Document) -> int:
-    return int(any(map(fails, report["rules"])))
+    return int(any(map(fails, report["rules"])) or any(map(remark_fails, report["remarks"])))
 
 
 def size_namer(rule: Rule) -> Callable[[Sizes], str]:

@@ -12,7 +12,7 @@ from itertools import groupby
 import click
 
 from nirverify.report import wording
-from nirverify.report.document import Document, Entry, exit_status, fails, is_finding
+from nirverify.report.document import Document, Entry, exit_status, fails, is_finding, remark_fails
 from nirverify.report.wording import counted, printable
 
 _COLOURS = {
@@ -159,7 +159,9 @@ def _remark_lines(remarks: list[Entry]) -> Iterator[str]:
         groups.setdefault(alike or index, []).append(remark)
     for first, *others in groups.values():
         text = first["message"] + f" (and {len(others)} more of this line)" * bool(others)
-        if first["accepted"] is None:
+        if remark_fails(first):
+            yield _heading(first, f"error ({first['kind']})", "red", text)
+        elif first["accepted"] is None:
             yield _heading(first, f"warning ({first['kind']})", "yellow", text)
         else:
             yield _heading(first, f"{first['kind']}, accepted ({first['accepted']})", "blue", text)

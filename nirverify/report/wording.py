@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from nirverify.errors import Place
-from nirverify.report.document import Document, Entry, is_finding
+from nirverify.report.document import Document, Entry, is_finding, remark_fails
 from nirverify.semantics.dialect import Dialect, Feature
 
 MEANINGS = {
@@ -134,6 +134,7 @@ def outcome(report: Document) -> str:
     findings = [entry for entry in report["rules"] if is_finding(entry)]
     accepted = sum(entry["accepted"] is not None for entry in findings)
     failing, rules = len(findings) - accepted, counted(len(report["rules"]), "rule")
+    failing += sum(map(remark_fails, report["remarks"]))
     text = f"FAILED: {counted(failing, 'finding')} in {rules}" if failing else f"passed: {rules}"
     text += f", {accepted:,} {'more ' * bool(failing)}accepted" * bool(accepted)
     if left_out := report.get("not_judged"):

@@ -1,7 +1,8 @@
 <%namespace file="rule.html.mako" import="rule"/>\
 <%
     total = len(report["rules"])
-    failed = any(status(entry) == "failing" for entry in report["rules"])
+    fatal = any(map(wording.remark_fails, report["remarks"]))
+    failed = fatal or any(status(entry) == "failing" for entry in report["rules"])
     origins = {name: number for number, name in enumerate(dict.fromkeys(map(wording.origin, report["rules"])))}
 %>\
 <!doctype html>
@@ -35,7 +36,7 @@
 % endfor
 </fieldset>
 % if report["remarks"]:
-<details id="remarks">
+<details id="remarks"${" open" * fatal}>
   <summary>${wording.counted(len(report["remarks"]), "remark")}</summary>
   <ul>
 % for remark in report["remarks"]:
