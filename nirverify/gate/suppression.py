@@ -5,20 +5,23 @@ from __future__ import annotations
 import fcntl
 import hashlib
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from nirverify.checker.fatal import FatalRemark
 from nirverify.checker.results import Remark, Result, Run, Verdict
 from nirverify.gate.baseline import WARNING, Baseline, Entry, Key
+from nirverify.gate.moves import retreats, stays_with_its_owner
 from nirverify.rules.discovery import find_tree
 from nirverify.rules.identity import rule_id
 from nirverify.rules.tree import Rule
 
 _UNREVIEWED = "not reviewed: "
+_FATAL = ":fatal"  # after a kind, since an entry for a mere warning must not accept what it has become
 
 
 @dataclass(frozen=True)
@@ -45,8 +48,13 @@ class Suppressions:
         self._roots: set[Path] = set()
         self._names: dict[str, str] = {}
         self._files_of: dict[str, set[str]] = defaultdict(set)
+        self._copies: dict[tuple[str, str], list[Rule]] = defaultdict(list)
         for rule in scope.rules:
-            self._files_of[rule_id(rule)].add(self._name(rule.place.file))
+            name, identifier = self._name(rule.place.file), rule_id(rule)
+            self._files_of[identifier].add(name)
+            self._copies[name, identifier].append(rule)
+        self._passes = {(self._name(rule.place.file), rule.pass_name) for rule in scope.rules}
+        self._listed = {key.file for key in baseline.entries}
         self._loaded = set(self._names.values())
         self._judged = {self._key(result)[:2]: result for result in run.results}
         everything: list[Result | Remark] = [*run.results, *run.remarks]
@@ -69,17 +77,36 @@ class Suppressions:
         if isinstance(finding, Result):
             return Key(self._name(finding.rule.place.file), rule_id(finding.rule), finding.verdict.value)
         subject = finding.rule_id or hashlib.sha256(ascii(finding.message).encode()).hexdigest()[:12]
-        return Key(self._name(finding.file), subject, WARNING + finding.kind)
+        return Key(
+            self._name(finding.file), subject, WARNING + finding.kind + _FATAL * isinstance(finding, FatalRemark)
+        )
 
     def _is_missing(self, name: str) -> bool:
         return not any(os.path.exists(root / name) for root in self._roots)
 
     def _files_for(self, key: Key) -> set[str]:
-        """The files in which an entry applies. It follows a rule that has left its file, but no copy of it."""
+        """The files in which an entry applies. It may follow a rule that has left its file, but no copy of it."""
         files = self._files_of.get(key.id, set())
         if files and key.file not in files and (key.file in self._loaded or self._is_missing(key.file)):
-            return files
+            files = {file for file in files if any(self._follows(key, rule) for rule in self._copies[file, key.id])}
+            return files or {key.file}
         return {key.file}
+
+    def _follows(self, key: Key, moved: Rule) -> bool:
+        """Only in a Mesa tree does a pass's name tell who calls it."""
+        passes, file = self.baseline.entries[key].passes, Path(moved.place.file)
+        if any(retreats(name, moved) for name in passes):
+            return True
+        if not ((tree := find_tree(file)) and stays_with_its_owner(tree / key.file, file)):
+            return False
+        if passes:
+            return moved.pass_name in passes and (key.file, moved.pass_name) not in self._passes
+        return self._is_missing(key.file) and self._name(moved.place.file) not in self._listed
+
+    def _covers(self, key: Key, rule: Rule) -> bool:
+        """An entry that names no pass covers all of its file."""
+        passes = self.baseline.entries[key].passes
+        return not passes or rule.pass_name in passes or any(retreats(name, rule) for name in passes)
 
     def _was_searched(self, name: str) -> bool:
         """Whether the run loaded the file or saw that it is gone. A missing folder may be a sparse checkout."""
@@ -95,32 +122,42 @@ class Suppressions:
         is_warning = key.finding.startswith(WARNING)
         if any(key._replace(file=file) in self._findings for file in files):
             return None
-        if is_warning and key.finding.removeprefix(WARNING) not in self._scope.warning_kinds:
+        if is_warning and key.finding.removeprefix(WARNING).removesuffix(_FATAL) not in self._scope.warning_kinds:
             return None
         if self._files_of.get(key.id, set()).isdisjoint(files):
             gone = self._was_searched(key.file) and self._scope.covers(key.id)
-            return "its rule was changed or removed" if gone else None
+            return "its rule was changed, moved or removed" if gone else None
         result = self._judged.get((files[0], key.id))
         if result is None or (not is_warning and _is_inconclusive(result)):
             return None
         now = "no longer gets this warning" if is_warning else f"is now {result.verdict.value}"
         return f"its rule, at {result.rule.place}, {now}"
 
+    def _subjects(self, finding: Result | Remark) -> list[Rule]:
+        if isinstance(finding, Result):
+            return [finding.rule]
+        return [rule for rule in self._copies[self._key(finding)[:2]] if rule.place.line == finding.line]
+
     def _reason(self, finding: Result | Remark) -> str | None:
         key = self._entry_for.get(self._key(finding)) if _is_suppressible(finding) else None
-        if key is None:
+        if key is None or not all(self._covers(key, rule) for rule in self._subjects(finding)):
             return finding.accepted
         return self.baseline.entries[key].reason or "in the baseline"
 
     def applied(self) -> Run:
         """The run with its listed findings accepted, and a remark on each stale entry."""
+        path = str(self.baseline.path)
         stale = [
-            Remark(
-                "stale", f"{key.id} {key.finding}: {why}; --update-baseline removes it", str(self.baseline.path), line
-            )
-            for key, (_, _, line) in self.baseline.entries.items()
+            Remark("stale", f"{key.id} {key.finding}: {why}; --update-baseline removes it", path, entry.line)
+            for key, entry in self.baseline.entries.items()
             if (why := self._why_stale(key))
         ]
+        for result in filter(_is_suppressible, self._run.results):
+            if (key := self._entry_for.get(self._key(result))) and not self._covers(key, result.rule):
+                entry, rule = self.baseline.entries[key], result.rule
+                message = f"{key.id} {key.finding}: it is for {', '.join(entry.passes)}, but its rule, at {rule.place},"
+                message += f" stands in {rule.pass_name}; --update-baseline accepts it there"
+                stale.append(Remark("stale", message, path, entry.line))
         results = [replace(result, accepted=self._reason(result)) for result in self._run.results]
         remarks = [replace(remark, accepted=self._reason(remark)) for remark in self._run.remarks]
         return Run(tuple(results), (*remarks, *stale))
@@ -132,6 +169,7 @@ class Suppressions:
         entries = {key: entry for key, entry in before.items() if key not in dropped}
         # A reason outlasts a change of verdict, or of file.
         earlier = {(key.id, key.finding.startswith(WARNING)): before[key] for key in sorted(dropped)}
+        passes_in = Counter(file for file, _ in self._passes)
         for key, finding in self._findings.items():
             old = (
                 before[self._entry_for[key]]
@@ -143,6 +181,10 @@ class Suppressions:
                 old = old or Entry(_UNREVIEWED)
                 described = reason or _UNREVIEWED + _describe(finding)
                 entries[key] = old._replace(reason=described) if old.reason.startswith(_UNREVIEWED) else old
+            # An older entry is left as it is while its file has only one pass.
+            if key in entries and (key not in before or before[key].passes or passes_in[key.file] > 1):
+                passes = sorted({rule.pass_name for rule in self._copies[key.file, key.id]})
+                entries[key] = entries[key]._replace(passes=tuple(passes))
         return entries
 
 

@@ -102,13 +102,14 @@ def test_a_removed_rule_is_noticed_by_the_runs_that_answer_for_it(project):
     assert sum(stale(".", f"--shard={index}/3") for index in (1, 2, 3)) == 2
 
 
-def test_an_entry_follows_a_moved_rule_but_not_a_copy(project):
+def test_a_copy_or_a_move_fails_until_an_update_which_keeps_the_reason(project):
     project.write(RIGHT, WRONG)
     project.check(".", *UPDATE, "--reason=mine")
     project.commit()
     project.write(WRONG, name="my driver #2.py")
     assert project.check(".", USE).failing == [WRONG]
     project.write(RIGHT)
+    assert project.check(".", USE).failing == [WRONG]
     project.check(".", "--since=HEAD", *UPDATE)
     result = project.check(".", USE)
     assert (result.status, result.remarks("stale")) == (0, [])

@@ -24,15 +24,12 @@ def test_only_a_new_finding_fails_and_the_checkout_is_left_alone(project):
     assert project.run("check", ".", "--since=HEAD").stdout.endswith("; not judged: 2 rules unchanged since HEAD\n")
 
 
-def test_moving_and_reformatting_are_no_change(project):
+def test_reordering_reformatting_and_renaming_a_file_are_no_change(project):
     project.write(RIGHT, WRONG, OTHER)
-    project.write(RIGHT, name="driver/rules.py")
     project.commit()
-    project.write('( ( "ineg",\n b ), b )', RIGHT)
-    project.write(RIGHT, OTHER, name="driver/rules.py")
-    for paths in ["."], ["driver/rules.py"]:
-        result = project.check(*paths, "--since=HEAD")
-        assert (result.status, result.rules) == (0, [])
+    project.write('( ( "ineg",\n b ), b )', OTHER, RIGHT)
+    result = project.check(".", "--since=HEAD")
+    assert (result.status, result.rules) == (0, [])
     project.git("mv", "rules.py", "renamed.py")
     assert project.check("renamed.py", "--since=HEAD").rules == []
 
@@ -65,7 +62,7 @@ FLUSH = "'!nir_is_denorm_flush_to_zero(info->float_controls_execution_mode, 32)'
     ("old", "new", "status"),
     [
         (WRONG, "(('ineg', a), a, 'options->has_x')", 0),
-        ("(('ineg(is_used_once)', a), a, 'options->has_x')", WRONG, 0),
+        ("(('ineg(is_used_once)', a), a, 'options->has_x')", WRONG, 1),
         ("(('iadd', '#a(is_not_const)', b), b)", "(('iadd(is_used_once)', '#a(is_not_const)', b), b)", 0),
         (WRONG, "(('ineg', 'a@32'), a)", 0),
         (WRONG, "(('ineg', '#a(is_odd)'), a)", 0),
@@ -130,7 +127,9 @@ def test_three_dots_compare_with_the_fork_point(project):
     project.write(RIGHT)
     project.commit()
     project.git("switch", "topic")
-    assert [project.check(".", f"--since={name}").status for name in ("main", "main...")] == [1, 0]
+    names = "main", "main...", "main...HEAD", "main...topic"
+    assert [project.check(".", f"--since={name}").status for name in names] == [1, 0, 0, 0]
+    assert "not what is checked out" in project.refusal(".", "--since=topic...main")
 
 
 def test_a_revision_that_does_not_load_excuses_nothing(project):

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nirverify.analysis.policy import AS_MESA
+from nirverify.checker.fatal import FatalRemark
 from nirverify.engine.matcher import RuleSet
 from nirverify.engine.pattern import Match
 from nirverify.errors import Place
@@ -163,7 +164,38 @@ def test_a_loop_is_shown_with_its_options_and_an_expression():
     ids=str,
 )
 def test_loops(rules):
-    assert [(line, kind) for line, kind, _ in found(*rules)] == [(len(rules), "loop")]
+    remarks = warnings(rules_of(*rules))
+    assert [(x.line, x.kind, x.fatal) for x in remarks] == [(line + 1, "loop", True) for line in range(len(rules))]
+
+
+@pytest.mark.parametrize(
+    ("condition", "is_fatal"),
+    [("!options->x", True), ("arch < 9", True), ("info->stage == 4 || options->x", True), ("options->x", False)],
+)
+def test_a_loop_is_fatal_unless_it_needs_an_option(condition, is_fatal):
+    assert {isinstance(x, FatalRemark) for x in warnings(rules_of((*SPLIT, condition), FUSE))} == {is_fatal}
+
+
+@pytest.mark.parametrize("release", ["25.1", "26.2"])
+@pytest.mark.parametrize(
+    ("rules", "shown"),
+    [
+        (
+            [
+                (("bcsel", True, a, b), a),
+                (("bcsel", False, a, b), b),
+                (("bcsel", "#p", a, b), ("bcsel", ("ine", "p", 0), a, b)),
+            ],
+            "[0x0, 0x1]",
+        ),
+        ([(("imul", a, 6), a), (("imul", a, "#b"), ("imul", a, ("iabs", b)))], "0x4"),
+        ([(("ineg@32", a), a), (("ineg", a), ("ineg", ("ineg", ("ineg", a))))], "ineg@16"),
+    ],
+    ids=str,
+)
+def test_a_loop_behind_rules_that_take_the_plainest_case(rules, shown, release):
+    ((line, kind, message),) = found(*rules, release=release)
+    assert (line, kind, shown in message) == (len(rules), "loop", True)
 
 
 @pytest.mark.parametrize(
