@@ -13,6 +13,7 @@ from functools import cache, cached_property
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from nirverify import lint
 from nirverify.checker.results import Remark
 from nirverify.errors import InputError, Place
 from nirverify.gate.era import Era, SettingsFile, era_at
@@ -47,7 +48,7 @@ class Since:
 @dataclass
 class Changes:
     added: set[Rule] = field(default_factory=set)  # new, edited, in another pass, or with another meaning
-    redefined: set[Rule] = field(default_factory=set)  # those of them whose conditions are other functions now
+    widened: set[Rule] = field(default_factory=set)  # those of them that may match more than their text tells
     removed: list[Rule] = field(default_factory=list)  # the revision's rules that are no longer there as they were
     neighbours: set[Rule] = field(default_factory=set)  # all rules of the passes that changed, if only in their order
     former_neighbours: list[Rule] = field(default_factory=list)  # what those passes held
@@ -101,6 +102,16 @@ def _by_pass(files: dict[PurePosixPath, list[Rule]]) -> dict[_Pass, list[_Copy]]
     return dict(passes)
 
 
+def _uncovered(new: list[_Copy], old: list[_Copy]) -> set[Rule]:
+    """The rules of a pass that an earlier one used to keep from ever firing."""
+    rest = (copy.meaning for copy in new)
+    if not new or all(copy.meaning in rest for copy in old):  # rules were only added
+        return set()
+    before = {x.rule_id for x in lint.shadowed([copy.rule for copy in old]) if x.kind == "shadowed"}
+    freed = before and before - {x.rule_id for x in lint.shadowed([copy.rule for copy in new])}
+    return {copy.rule for copy in new if rule_id(copy.rule) in freed}
+
+
 @dataclass
 class _Comparison:
     revision: Revision
@@ -121,7 +132,7 @@ class _Comparison:
         for file in (file for file in unpacked if file in files):
             try:
                 old_files[file] = self._old(file)
-                self.changes.redefined |= self._redefined(file, files[file], old_files[file])
+                self.changes.widened |= self._redefined(file, files[file], old_files[file])
             except InputError as error:
                 old_files.pop(file, None)
                 cause = error.cause.partition("\n")[0].replace(str(self.scratch), self.since.name)
@@ -136,11 +147,12 @@ class _Comparison:
 
     def _compare(self, new: list[_Copy], old: list[_Copy]) -> None:
         """Pairs the equal rules of one pass one to one: another order is no change, but a further copy is."""
+        self.changes.widened |= _uncovered(new, old)
         waiting: dict[Hashable, list[Rule]] = defaultdict(list)
         for rule, meaning in old:
             waiting[meaning].append(rule)
         added = [
-            x for x, meaning in new if x in self.changes.redefined or not (waiting[meaning] and waiting[meaning].pop())
+            x for x, meaning in new if x in self.changes.widened or not (waiting[meaning] and waiting[meaning].pop())
         ]
         self.changes.added.update(added)
         self.changes.removed += [rule for twins in waiting.values() for rule in twins]
@@ -157,7 +169,7 @@ class _Comparison:
             gone = (x for x, other in old if other == name and (x, name) not in new and not self._has(x, name, files))
             if source := next((x for x in gone if stays_with_its_owner(top / x, top / file)), None):
                 rules = [x.rule for x in old[source, name]]
-                self.changes.redefined |= self._redefined(source, [x.rule for x in new[file, name]], rules)
+                self.changes.widened |= self._redefined(source, [x.rule for x in new[file, name]], rules)
                 old[file, name] = [
                     x._replace(rule=replace(x.rule, place=Place(str(top / file), x.rule.place.line)))
                     for x in old.pop((source, name))

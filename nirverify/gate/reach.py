@@ -36,7 +36,9 @@ class Matching:
         self._names = list(dict.fromkeys(x.name for x in nodes(rule.search) if isinstance(x, Variable)))
 
     def is_within(self, old: Matching) -> bool:
-        """Whether it asks all that `old` does, but for the values, which are left to a proof about the premises."""
+        """Whether it asks all that `old` does, but for the values: both must compute the same, and their
+        premises are left to a proof.
+        """
         if old._prepared.pattern.stays_out_of_modes and not self._prepared.pattern.stays_out_of_modes:
             return False
         if old._rule.when is not None and self._names != old._names and old._has_unread_when():
@@ -75,10 +77,9 @@ class Matching:
 
     def _is_same(self, ours: Opcode, theirs: Opcode) -> bool:
         """Also after a renaming, as of fne to fneu. Two that exist side by side are other instructions."""
-        if ours.name == theirs.name:
-            return True
-        return ours.meaning is theirs.meaning and not {ours.name, theirs.name} <= set(
-            native_opcodes(self._rule.dialect)
+        return ours.name == theirs.name or (
+            len(ours.inputs) == len(theirs.inputs)
+            and not {ours.name, theirs.name} <= native_opcodes(self._rule.dialect)
         )
 
     def _tests(self, name: str) -> dict[str, Variable]:

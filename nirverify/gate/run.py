@@ -118,7 +118,7 @@ class Gate:
             run = suppression.Suppressions(baseline, self._scope(), run).applied()
         results = list(run.results)
         changes = self._changes
-        if changes and (findings := [x for x in results if x.fails and x.rule not in changes.redefined]):
+        if changes and (findings := [x for x in results if x.fails and x.rule not in changes.widened]):
             from nirverify.gate.inherited import inherited
 
             old = inherited(findings, changes.removed, request.settings)

@@ -18,7 +18,7 @@ from nirverify.rules.identity import rule_id
 from nirverify.rules.text import source_text
 from nirverify.rules.tree import Rule
 
-__all__ = ["KINDS", "warnings"]
+__all__ = ["KINDS", "shadowed", "warnings"]
 
 KINDS = ("duplicate", "shadowed", "loop")
 
@@ -33,15 +33,26 @@ def warnings(rules: Sequence[Rule]) -> list[Remark]:
     return [found[rule] for rule in rules if rule in found]
 
 
-def _of_pass(rule_set: RuleSet) -> Iterator[tuple[Rule, Remark]]:
-    """A rule gets one warning at most, since that is all that a baseline tells apart."""
-    index, warned = Index(rule_set), set()
+def shadowed(rules: Sequence[Rule]) -> list[Remark]:
+    """Just the warnings of duplicates and shadows, for the rules of one pass."""
+    rule_set = RuleSet(rules)
+    return [remark for _, remark in _of_shadows(rule_set, Index(rule_set))]
+
+
+def _of_shadows(rule_set: RuleSet, index: Index) -> Iterator[tuple[Rule, Remark]]:
     made_at = Counter(rule.place for rule in rule_set.rules)
     for shadow in shadows(rule_set, index):
-        warned.add(rule := shadow.rule)
+        rule, kind = shadow.rule, "duplicate" if shadow.is_duplicate else "shadowed"
         which = f"{textwrap.shorten(source_text(rule.search), 120)} " * (made_at[rule.place] > 1)
-        kind = "duplicate" if shadow.is_duplicate else "shadowed"
         yield rule, Remark(kind, which + _shadow_message(shadow), *rule.place, rule_id(rule))
+
+
+def _of_pass(rule_set: RuleSet) -> Iterator[tuple[Rule, Remark]]:
+    """A rule gets one warning at most, since that is all that a baseline tells apart."""
+    index = Index(rule_set)
+    found = dict(_of_shadows(rule_set, index))
+    yield from found.items()
+    warned = set(found)
     order = {rule: number for number, rule in enumerate(rule_set.rules)}
     for loop in loops(rule_set, index, [rule for rule in order if rule not in warned]):
         if len(loop.rules) == 1 and _may_run_once(loop.rules[0]):

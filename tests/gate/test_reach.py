@@ -70,6 +70,15 @@ def test_a_guard_that_stood_for_a_mark(project):
     assert status_after(project, guarded, bare, dialect="24.0") == 1
 
 
+def test_the_rule_that_hid_a_wrong_one_goes(project):
+    general = "(('iadd', a, b), ('isub', a, ('ineg', b)))"
+    project.write(general, BAD, "(('ineg', a), a)")
+    project.commit()
+    for rules, failing in ([BAD], [BAD]), ([BAD, general], [BAD]), ([general, BAD], []):
+        project.write(*rules)
+        assert project.check("rules.py", SINCE).failing == failing
+
+
 CORE, DRIVER = "src/compiler/nir/nir_opt_algebraic.py", "src/gallium/drivers/one/rules.py"
 START = {CORE: {"nir_opt_algebraic": [], "late": []}, DRIVER: {"one_early": [], "one_late": []}}
 
