@@ -6,8 +6,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 from nirverify.audit import fingerprints
+from nirverify.audit.condition_headers import header_definitions, read_headers
 from nirverify.audit.functions import functions
-from nirverify.audit.headers import header_definitions, read_headers
 from nirverify.audit.source import CONDITIONS, R300_CONDITIONS, Source
 from nirverify.semantics.conditions import all_conditions
 from nirverify.semantics.dialect import Dialect

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from nirverify.audit import source
-from nirverify.audit.headers import HEADER
+from nirverify.audit.condition_headers import HEADER
 from nirverify.errors import InputError, Place
 from nirverify.gate.config import NAME
 from nirverify.rules.limits import FILE_BYTES
