@@ -83,13 +83,19 @@ CORE, DRIVER = "src/compiler/nir/nir_opt_algebraic.py", "src/gallium/drivers/one
 START = {CORE: {"nir_opt_algebraic": [], "late": []}, DRIVER: {"one_early": [], "one_late": []}}
 
 
-def lay_out(project, files, bad_in):
-    shutil.rmtree("src", ignore_errors=True)
-    for name, passes in {**files, "src/compiler/nir/nir_opcodes.py": {}}.items():
+@pytest.fixture
+def tree(project, mesa_26_1):
+    for name in Source.read(mesa_26_1).texts:
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(mesa_26_1 / name, name)
+
+
+def lay_out(files, bad_in):
+    Path(DRIVER).unlink(missing_ok=True)
+    for name, passes in files.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         calls = [f"AlgebraicPass({x!r}, [{RIGHT}, {BAD * ((name, x) == bad_in)}])\n" for x in passes]
-        head = "NIRVERIFY_DIALECT = '25.1'\nfrom nir_algebraic import AlgebraicPass\n"
-        Path(name).write_text(head * bool(calls) + "".join(calls))
+        Path(name).write_text("from nir_algebraic import AlgebraicPass\n" + "".join(calls))
 
 
 def renamed(name):
@@ -110,16 +116,16 @@ SIBLING, STRANGER = "src/gallium/drivers/one/compiler/new.py", "src/gallium/driv
         ((CORE, "nir_opt_algebraic"), START, (DRIVER, "one_late"), 0),
     ],
 )
-def test_a_move(project, old, files, new, status):
-    lay_out(project, START, old)
+def test_a_move(project, tree, old, files, new, status):
+    lay_out(START, old)
     project.check("src", USE, "--update-baseline")
     project.commit()
-    lay_out(project, files, new)
+    lay_out(files, new)
     assert [project.check(*way).status for way in (["src", SINCE], ["src", USE])] == [status] * 2
 
 
-def test_an_older_baseline_learns_its_passes(project):
-    lay_out(project, START, (DRIVER, "one_early"))
+def test_an_older_baseline_learns_its_passes(project, tree):
+    lay_out(START, (DRIVER, "one_early"))
     project.check("src", USE, "--update-baseline")
     known = Path("known.txt")
     noted = known.read_text()
@@ -129,9 +135,9 @@ def test_an_older_baseline_learns_its_passes(project):
     assert project.check("src", USE).status == 0
     project.check("src", USE, "--update-baseline")
     assert known.read_text() == noted
-    lay_out(project, START, (DRIVER, "one_late"))
+    lay_out(START, (DRIVER, "one_late"))
     assert "stands in one_late" in project.check("src", USE).remarks("stale")[0]
-    lay_out(project, START, None)
+    lay_out(START, None)
     project.check("src", USE, "--update-baseline")
     assert known.read_text().split() == header.split()
 
@@ -197,12 +203,10 @@ def test_the_dialect_of_the_settings(project, name, old, new, options, judged):
     assert len(project.check("rules.py", SINCE, *options).rules) == judged
 
 
-def test_a_condition_that_no_model_vouches_for_is_edited(project, mesa_26_1):
-    for name in Source.read(mesa_26_1).texts:
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(mesa_26_1 / name, name)
+def test_a_condition_that_no_model_vouches_for_is_edited(project, tree):
     helpers, header = Path(CONDITIONS), Path("src/compiler/nir/limits.h")
-    helpers.write_text(helpers.read_text() + "\nstatic bool some_test(int x) { return x < LIMIT; }\n")
+    parameters = "nir_search_state *state, nir_alu_instr *instr, unsigned src, unsigned count, uint8_t *swizzle"
+    helpers.write_text(f"{helpers.read_text()}\nstatic bool some_test({parameters}) {{ return count < LIMIT; }}\n")
     header.write_text("#define LIMIT 1\n")
     Path("rules.py").write_text(f"rules = [{bad(a='a(some_test)')}, {bad(opcode='iadd@32(is_used_once)')}]")
     project.commit()
