@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from nirverify.audit import fingerprints
+from nirverify.audit.condition_headers import header_definitions
 from nirverify.audit.definitions import read_opcodes
 from nirverify.audit.fault_domains import FAULT_DOMAINS
 from nirverify.audit.features import probed_dialect
@@ -117,13 +118,22 @@ class Audit:
         return Finding(definition, Status.DIFFERS, "", outcome)
 
     @cached_property
+    def _condition_functions(self) -> dict[str, CFunction]:
+        return functions("\n".join(self.source.texts.get(path, "") for path in (CONDITIONS, *R300_CONDITIONS)))
+
+    @cached_property
+    def changed_headers(self) -> dict[str, dict[str, str]]:
+        """For each condition, the fingerprints of what it takes from a header that is not what we model."""
+        defined, headers = self._condition_functions, header_definitions(self.source.texts)
+        return {name: fingerprints.changed_in_headers(name, defined, headers, self.dialect) for name in self.conditions}
+
+    @cached_property
     def conditions(self) -> dict[str, str | None]:
         """The fingerprint of each condition that speaks of values; None where the tree has no such function.
 
         Those whose files the checkout lacks are left out.
         """
-        texts = self.source.texts
-        defined = functions("\n".join(texts.get(path, "") for path in (CONDITIONS, *R300_CONDITIONS)))
+        texts, defined = self.source.texts, self._condition_functions
         files = {None: {CONDITIONS}, "r300": set(R300_CONDITIONS)}
         names = [
             condition.name
@@ -137,7 +147,7 @@ class Audit:
         return [
             name
             for name, digest in self.conditions.items()
-            if not fingerprints.recorded(name, digest or "", self.dialect)
+            if not fingerprints.recorded(name, digest or "", self.dialect) or self.changed_headers[name]
         ]
 
     def changed_conditions(self) -> list[str]:

@@ -46,4 +46,8 @@ def unrecorded(audit: Audit, definitions: Iterable[AuditedOpcode], seconds: floa
             if status in (Status.PROVED, Status.TESTED, Status.FAULT):
                 yield " ".join([status.value, name, digest, *features_read_by(found[1], audit.dialect)])
     yield from (f"helper {name} {digest}" for name, digest in helpers.items())
-    yield from (f"condition {name} {audit.conditions[name]}" for name in audit.changed_conditions())
+    for name, digest_or_none in audit.conditions.items():
+        if digest_or_none and not fingerprints.recorded(name, digest_or_none, audit.dialect):
+            yield f"condition {name} {digest_or_none}"
+    headers = {name: digest for changed in audit.changed_headers.values() for name, digest in changed.items()}
+    yield from (f"header {name} {digest}" for name, digest in headers.items())

@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from nirverify.audit.condition_headers import read_headers
 from nirverify.errors import InputError, Place
 from nirverify.rules.discovery import read_source
 
@@ -36,4 +37,4 @@ class Source:
                 if name.endswith(".py") and name != FOLDER:
                     modules = re.findall(r"^\s*(?:from|import) +(\w+)", texts[name], re.MULTILINE)
                     names += [f"{NIR}/{module}.py" for module in modules]
-        return cls(root, texts)
+        return cls(root, texts | read_headers(root))

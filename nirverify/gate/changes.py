@@ -190,7 +190,7 @@ class _Comparison:
     def _load_outside(self, file: PurePosixPath) -> list[Rule]:
         """Today's rules of a file that the run does not cover."""
         now = self.revision.top / file
-        return load([now], *self.since.era, self.since.cache_dir) if now.exists() else []
+        return load([now], *self.since.era, self.since.cache_dir, is_past=True) if now.exists() else []
 
     def _left(self, files: list[PurePosixPath]) -> dict[_Pass, list[_Copy]]:
         """The rules that have left files outside the run, and so may have come into it."""
@@ -218,7 +218,7 @@ class _Comparison:
     def _old(self, file: PurePosixPath) -> list[Rule]:
         top, era = self.revision.top, self._old_era
         with imports_from(self.scratch, top, [era.mesa] if era.mesa else []):
-            rules = load([self.scratch / file], *era, self.since.cache_dir)
+            rules = load([self.scratch / file], *era, self.since.cache_dir, is_past=True)
         return [replace(rule, place=Place(str(top / file), rule.place.line)) for rule in rules]
 
     def _redefined(self, old_file: PurePosixPath, new: list[Rule], old: list[Rule]) -> set[Rule]:

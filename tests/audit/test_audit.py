@@ -80,7 +80,7 @@ def test_the_record_follows_from_the_tree(mesa_source, monkeypatch):
     monkeypatch.setattr(fingerprints, "_record", dict)
     monkeypatch.setattr(Audit, "changed_helpers", lambda *_: {})
     lines = [line.split(" ", 1) for line in unrecorded(found, found.definitions, 0.3)]
-    opcodes = [(kind, rest) for kind, rest in lines if kind != "condition"]
+    opcodes = [(kind, rest) for kind, rest in lines if kind not in ("condition", "header")]
     assert len(opcodes) >= OPCODE_COUNTS[release(mesa_source).version]
     for kind, rest in opcodes:
         assert any(f"{option} {rest}" in record for option in ([kind] if kind == "fault" else ["proved", "tested"])), (
