@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+import re
 import select
 import shutil
 import signal
@@ -20,10 +21,15 @@ from nirverify.errors import InputError, Place
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _STREAMS = {1: "standard output", 2: "standard error"}
 _MOST_LINKS = 40
+_SOURCES = {".py": "Python source", ".toml": "settings"}
+_BASELINE = re.compile(rb"(?:\xef\xbb\xbf)?\s*#\s*nirverify baseline")
 
 
 def refuse_overwrite(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
-    """Raises if an output is the same file as an input, as one that was read so far, or as another output."""
+    """Raises if an output is the same file as an input, as one that was read so far, or as another output.
+
+    Nor may it replace a rule file, settings or a baseline of some other run.
+    """
     taken = {_identity(path): f"the input {path}" for path in (*reads.so_far(), *inputs)}
     # Any number of outputs may be added to an open file, but none may replace it.
     shared = {_identity(Path(f"/dev/fd/{number}")): f"the file that takes {name}" for number, name in _STREAMS.items()}
@@ -31,7 +37,20 @@ def refuse_overwrite(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
         identity, is_open = _identity(path), _descriptor(path) is not None
         if identity is not None and (other := taken.get(identity) or (not is_open and shared.get(identity))):
             raise InputError(f"writing here would overwrite {other}; name another file", Place(str(path)))
+        if kind := _hand_written(Path(os.path.realpath(path))):
+            raise InputError(f"writing here would overwrite {kind}; name another file", Place(str(path)))
         (shared if is_open else taken)[identity] = f"the other output {path}"
+
+
+def _hand_written(path: Path) -> str | None:
+    """What the file is, if it is of a kind that we read and that no output has."""
+    if not os.path.isfile(path):
+        return None
+    if path.suffix in _SOURCES:
+        return _SOURCES[path.suffix]
+    with suppress(OSError), path.open("rb") as file:
+        return "a baseline" if _BASELINE.match(file.read(256)) else None
+    return None
 
 
 def refuse_read_only(path: Path) -> None:

@@ -190,3 +190,13 @@ def test_a_fix_makes_no_file_that_a_kill_could_leave():
 def test_python_refuses_a_tree_without_a_path():
     with pytest.raises(nirverify.InputError, match="bundled"):
         nirverify.check(mesa=".")
+
+
+@pytest.mark.parametrize("name", ["other.py", "other.toml", "fails.txt"])
+@pytest.mark.parametrize("command", ["merge all.json --report html=", "explain src/r.py:1 --reproducer "])
+def test_an_output_never_replaces_what_another_run_reads(command, name):
+    run("check src --report json=all.json --baseline fails.txt --update-baseline")
+    Path("other.py").write_text(RULES)
+    Path("other.toml").write_text("jobs = 1")
+    before, result = contents(), run(command + name)
+    assert (result.exit_code, contents(), "would overwrite" in result.stderr) == (2, before, True)

@@ -108,7 +108,8 @@ class _Scope:
             _Names(headers.words([path, *own])),
             _Names(headers.other_conditions([path, *own])),
         )
-        self._knows_conditions = headers.conditions and (headers.is_whole or not headers.are_included_by([path, *own]))
+        self._is_whole = headers.are_there_for([path, *own])
+        self._knows_conditions = headers.conditions and (self._is_whole or not headers.are_included_by([path, *own]))
         self._lacks_in = cache(lambda text: list(self._names_in(text)))
 
     def lacks(self, rule: Rule) -> Iterator[str]:
@@ -135,7 +136,7 @@ class _Scope:
             if fields is not None:
                 if name not in fields:
                     yield _missing("field", f"{owner}->{name}", [f"{owner}->{field}" for field in fields])
-            elif name.isidentifier() and self._parameters is not None and self._headers.is_whole:
+            elif name.isidentifier() and self._parameters is not None and self._is_whole:
                 known = (*_ALWAYS_KNOWN, *self._parameters)
                 # What `->` follows must be in the pass's function, not merely somewhere in a header.
                 is_pointer = link not in ("->", ".") and re.search(rf"\b{name}\s*->", text)

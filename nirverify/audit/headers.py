@@ -13,6 +13,7 @@ from nirverify.audit.source import CONDITIONS, NIR
 from nirverify.c.syntax import without_comments
 
 _INCLUDE = re.compile(r"""#[ \t]*include[ \t]*\\?["<]([\w./-]+)""")
+_QUOTED_INCLUDE = re.compile(r'#[ \t]*include[ \t]*\\?"([\w./-]+)')
 _DEFINED = re.compile(r"(?:#\s*define|\b(?:bool|int|unsigned|float|double|\w+_t)\b)[\s*]+(\w+)")
 _TESTS_INSTRUCTION = re.compile(r"#\s*define\s+(\w+)|\b(\w+)\s*\([^()]*\bnir_alu_instr\b")
 _WORD = re.compile(r"[A-Za-z_]\w*")
@@ -49,6 +50,11 @@ class Headers:
     def are_included_by(self, files: Iterable[Path]) -> bool:
         """Whether these Python files write an #include of their own."""
         return any(_INCLUDE.search(self._text(file)) for file in files)
+
+    def are_there_for(self, files: Iterable[Path]) -> bool:
+        """Whether the tree has NIR's headers, and the project's own that these Python files include."""
+        quoted = [(file, name) for file in files for name in _QUOTED_INCLUDE.findall(self._text(file))]
+        return self.is_whole and all(Path(name).name in {x.name for x in self._included(file)} for file, name in quoted)
 
     def words(self, files: list[Path]) -> Iterator[set[str]]:
         """The words in the C that these Python files write and include, a file at a time, the nearest first."""

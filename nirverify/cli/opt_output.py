@@ -42,12 +42,6 @@ def protect(targets: Sequence[Path], files: Sequence[DumpFile], other_inputs: Se
     """Of all the inputs, a dump's result may replace only that dump."""
     kept = [_source(file) for file, target in zip(files, targets, strict=True) if not _is_in_place(file, target)]
     refuse_overwrite(targets, [*kept, *other_inputs])
-    for target in targets:
-        real = Path(os.path.realpath(target))
-        if real.suffix == ".py" and os.path.isfile(real):
-            raise InputError(
-                "writing here would overwrite Python source, which the rules may import", Place(str(target))
-            )
 
 
 class Output:

@@ -19,7 +19,7 @@ class CommandLine:
         self._picks = picks
         self.alternatives: list[int] = []  # how many each decision had
         self.chosen: list[str] = []  # the words that came of decisions
-        self.names: set[str] = set()  # under which the file gets its arguments
+        self.names: set[str] = set()  # of the arguments whose values cannot all be tried
         self.refused = False  # by the file's parser
 
     def install(self, file: str) -> None:
@@ -44,7 +44,8 @@ class CommandLine:
         words: list[str] = []
         # An option may swallow the words after it, and a subcommand takes them all.
         for action in sorted(parser._actions, key=lambda x: (x.nargs == argparse.PARSER, bool(x.option_strings))):
-            self.names.add(action.dest)
+            if not (action.choices or isinstance(action, (*_FLAGS, argparse.BooleanOptionalAction))):
+                self.names.add(action.dest)
             alternatives = _alternatives(action)
             picked = alternatives[0] if len(alternatives) == 1 else self._decide(alternatives)
             words += picked

@@ -130,7 +130,9 @@ def _sign(source: bytes, in_tree: bool) -> Sign:
             return Sign.DECLARED
         nodes.append(node)
     searches = list(filter(None, map(search_of, nodes)))
-    if names_rules or any(is_opcode(getattr(search[0], "value", None)) for search in searches):
+    if (names_rules and not _are_only_words(statements)) or any(
+        is_opcode(getattr(search[0], "value", None)) for search in searches
+    ):
         return Sign.SPELLED
     strings = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
     # A variable is a string, or a name that stands for itself.
@@ -138,7 +140,18 @@ def _sign(source: bytes, in_tree: bool) -> Sign:
     has_opcode = any(map(is_opcode, strings))
     if "AlgebraicPass" in strings or "nir_algebraic" in {*strings, *_imports(source)}:
         return Sign.HINT
-    return Sign.HINT if (has_variable and has_opcode if in_tree else has_variable or has_opcode) else Sign.NONE
+    heads = [node.elts[0] for node in nodes if isinstance(node, ast.Tuple) and len(node.elts) > 1]
+    may_build = has_opcode and any(not isinstance(x, ast.Constant) or is_opcode(x.value) for x in heads)
+    return Sign.HINT if (has_variable and has_opcode if in_tree else has_variable or may_build) else Sign.NONE
+
+
+def _are_only_words(statements: list[ast.stmt]) -> bool:
+    """Whether all that the file calls rules are lists of strings, as a linter's are."""
+    values = [x.value for x in statements if isinstance(x, ast.Assign) and _NAMES_RULES.match(ast.unparse(x).encode())]
+    return bool(values) and all(
+        isinstance(value, ast.List) and value.elts and all(isinstance(x, ast.Constant) for x in value.elts)
+        for value in values
+    )
 
 
 def _imports(source: bytes) -> set[str]:

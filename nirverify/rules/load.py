@@ -67,7 +67,7 @@ def load_files(paths: Sequence[Path], dialect_for: DialectFor) -> list[RuleFile]
             if file.failure:
                 raise file.failure
             for (line, _), why in file.reading.missed.items():
-                raise InputError(f"this is never reached, so it cannot be checked: {why}", Place(str(file.path), line))
+                raise InputError(f"this cannot be checked: {why}", Place(str(file.path), line))
         if not file.rules and (key in named or (signs[key] > Sign.HINT and key not in helpers)):
             cause = "no rules: expected a list of (search, replacement) tuples, or a call of AlgebraicPass"
             raise InputError(cause, Place(str(file.path)))

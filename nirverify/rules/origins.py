@@ -25,7 +25,8 @@ class Origins:
         # Both hold their objects, so that no id is used twice.
         self.written: dict[int, tuple[object, Site]] = {}
         self.derived: dict[int, tuple[object, int]] = {}
-        self.unreached: dict[int, tuple[int, int]] = {}  # by site, the line and column of each rule not yet built
+        self.rules: dict[int, tuple[int, int]] = {}  # by site, the line and column of each tuple shaped like a rule
+        self.built: set[int] = set()  # the sites that were reached
         self.pass_calls: list[ast.Call] = []
         self.hooks = {"__nirverify_tuple__": self._tuple, "__nirverify_call__": self._call}
 
@@ -50,7 +51,7 @@ class Origins:
         if isinstance(node, ast.Tuple) and isinstance(node.ctx, ast.Load):
             site = self._site(node.lineno, node.elts)
             if search_of(node):
-                self.unreached[site] = node.lineno, node.col_offset
+                self.rules[site] = node.lineno, node.col_offset
             self.instrument(node)
             return _hook("__nirverify_tuple__", node, site, node.elts)
         if isinstance(node, ast.Call) and name_of(node.func) == "AlgebraicPass":
@@ -68,7 +69,7 @@ class Origins:
 
     def _tuple(self, site: int, *elements: object) -> tuple[object, ...]:
         self.written[id(elements)] = elements, self.sites[site]
-        self.unreached.pop(site, None)
+        self.built.add(site)
         return elements
 
     def _call(self, site: int, result: object) -> object:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from nirverify.rules.lists import rule_lists
 from nirverify.rules.origins import Origins, Site
-from nirverify.rules.spelling import is_opcode, search_of, withheld
+from nirverify.rules.spelling import VARIES, is_opcode, rules_by_name, search_of, withheld
 from nirverify.rules.standins import Pass
 
 Entry = tuple[str, int, object]
@@ -55,17 +55,27 @@ class Program:
         )
 
     def _missed(self, passes: Sequence[Pass], arguments: Collection[str], declares: bool) -> Missed:
-        unreached = set(self._origins.unreached.values()) | {
-            (call.lineno, call.col_offset)
-            for call in self._origins.pass_calls
-            if declares and not any(call.lineno <= each.line <= (call.end_lineno or 0) for each in passes)
+        origins = self._origins
+        made = [x for x in origins.pass_calls if any(x.lineno <= p.line <= (x.end_lineno or 0) for p in passes)]
+        alike = set(map(ast.dump, made))
+        missing = {(x.lineno, x.col_offset) for x in origins.pass_calls if declares and ast.dump(x) not in alike}
+        # A rule can be built and still join no pass.
+        joined = {id(origins.written[id(x)][1]) for each in passes for x in each.rules if id(x) in origins.written}
+        missing |= {
+            at
+            for site, at in origins.rules.items()
+            if site not in origins.built or (declares and id(origins.sites[site]) not in joined)
         }
-        if not unreached:
+        if not (missing or arguments or re.search(rb"argv|environ|getenv", self._source)):
             return {}
+        module = ast.parse(self._source)
+        parts = list(withheld(module, arguments, in_functions=not declares))
+        held = rules_by_name(module) if parts and missing else {}
         return {
             (node.lineno, node.col_offset): why
-            for part, why in withheld(ast.parse(self._source), arguments, in_functions=not declares)
-            for node in ast.walk(part)
-            if isinstance(node, ast.Tuple | ast.Call) and (node.lineno, node.col_offset) in unreached
+            for part, why in parts
+            for inner in ([part] if why == VARIES else ast.walk(part))
+            for node in (held.get(inner.id, ()) if isinstance(inner, ast.Name) else [inner])
+            if isinstance(node, ast.Tuple | ast.Call) and (why == VARIES or (node.lineno, node.col_offset) in missing)
             if not any(isinstance(x, ast.Constant) and not is_opcode(x.value) for x in search_of(node)[:1])
         }

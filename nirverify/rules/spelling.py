@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import ast
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import cache
 
 _OPCODE = re.compile(r"[~%!]*(\w+)(?:[@(.{%]\S*)?")
+VARIES = "its text depends on an argument or on the environment; give the argument `choices`"
 _SURROUNDINGS = {"argv", "environ", "getenv"}
 _UNGUESSED = "it depends on an argument or on the environment; give the argument `choices`"
 
@@ -45,7 +47,9 @@ def withheld(module: ast.Module, arguments: Collection[str], in_functions: bool)
     inputs = {*arguments, *_SURROUNDINGS}
 
     def reads_input(value: ast.AST) -> bool:
-        return not inputs.isdisjoint(map(name_of, ast.walk(value)))
+        if isinstance(value, ast.Call) and name_of(value.func) in ("parse_args", "parse_known_args"):
+            return False  # each argument counts by its own name
+        return name_of(value) in inputs or any(map(reads_input, ast.iter_child_nodes(value)))
 
     functions = {node.name: node for node in nodes if isinstance(node, ast.FunctionDef)}
     known = 0
@@ -64,11 +68,17 @@ def withheld(module: ast.Module, arguments: Collection[str], in_functions: bool)
                 return reads_input(test)
             case ast.ListComp(_, loops) | ast.GeneratorExp(_, loops) | ast.SetComp(_, loops):
                 return any(map(reads_input, loops))
+            case ast.Subscript(_, key):
+                return reads_input(key)
         return isinstance(node, ast.BoolOp) and reads_input(node)
 
     for node in nodes:
         if depends(node):
             yield node, _UNGUESSED
+        elif search_of(node) and reads_input(node):
+            yield node, VARIES
+        elif isinstance(node, ast.Try) and node.handlers:
+            yield from ((statement, "the file caught an error before it") for statement in node.body[1:])
         elif isinstance(node, ast.FunctionDef) and in_functions and node.name not in used:
             yield node, f"nothing calls {node.name}(); put its rules in a top-level list"
         body = getattr(node, "body", None)
@@ -76,6 +86,18 @@ def withheld(module: ast.Module, arguments: Collection[str], in_functions: bool)
         for index, statement in enumerate(statements):
             if depends(statement) and any(map(_leaves, ast.walk(statement))):
                 yield from ((later, _UNGUESSED) for later in statements[index + 1 :])
+
+
+def rules_by_name(module: ast.Module) -> dict[str, list[ast.AST]]:
+    """For each variable, the rules that are written where it is assigned or added to."""
+    found: dict[str, list[ast.AST]] = defaultdict(list)
+    for node in ast.walk(module):
+        match node:
+            case ast.Assign([ast.Name(name), *_]) | ast.AugAssign(ast.Name(name)) | ast.AnnAssign(ast.Name(name)):
+                found[name] += filter(search_of, ast.walk(node))
+            case ast.Call(ast.Attribute(ast.Name(name), "append" | "extend" | "insert")):
+                found[name] += filter(search_of, ast.walk(node))
+    return found
 
 
 def _leaves(node: ast.AST) -> bool:

@@ -84,10 +84,21 @@ def test_a_declared_dialect_or_a_pasted_rule_is_no_way_around(mesa_26_1, tmp_pat
 def test_what_a_partial_checkout_lacks_is_not_held_against_a_rule(mesa_25_0, tmp_path):
     root = copy_of(mesa_25_0, tmp_path)
     (root / GENERATOR).unlink()
+    for name in "nir.h", "nir_shader_compiler_options.h":
+        (root / "src/compiler/nir" / name).unlink(missing_ok=True)
     file = driver(root, ["(('ineg', 'a(is_in_header)'), a, 'options->x && MINE')", "(('fneg(contract)', a), a)"])
     file.with_name("mine.h").unlink()
     with pytest.raises(InputError, match=r"^[^\n]*x.py:5: .*25.0 has no mark 'contract'$"):
         load([file])
+
+
+def test_a_name_from_a_header_that_the_checkout_lacks_is_not_held_against_a_rule(mesa_26_1, tmp_path):
+    root = copy_of(mesa_26_1, tmp_path)
+    file = driver(root, ["(('ineg', 'a(is_in_header)'), a, 'IN_THAT_HEADER')"])
+    with pytest.raises(InputError, match="IN_THAT_HEADER"):
+        load([file])
+    file.with_name("mine.h").unlink()
+    assert len(load([file])) == 1
 
 
 def test_a_whole_tree_has_no_such_rule(mesa_26_1):

@@ -11,6 +11,7 @@ from tests.rules.test_load import ADD, MUL, as_declared, write
 
 BAD = "(('iadd', 'a', 1), 'a')"
 HELPER = "import nir_algebraic\ndef emit(name, rules):\n    nir_algebraic.AlgebraicPass(name, rules)\n"
+PASS = "nir_algebraic.AlgebraicPass('p', rules)"
 PARSER = "import argparse, sys, nir_algebraic\nparser = argparse.ArgumentParser()\n"
 
 
@@ -58,6 +59,8 @@ def test_what_only_resembles_a_rule_file_is_harmless(folder):
     write(folder / "other.py", "'x'.startswith(('a', 'b'))\nraise SystemExit('was run')")
     write(folder / "table.py", "costs = [('iadd', 1), ('imul', 4)]")
     write(folder / "user.py", "import good")
+    write(folder / "test_names.py", "import absent\nassert absent.knows('fadd')")
+    write(folder / "lint.py", "lint_rules = ['E501']\nraise SystemExit('was run')")
     (folder / ".#good.py").symlink_to("nobody@host")
     assert found(folder) == [MUL]
 
@@ -150,9 +153,16 @@ def test_rules_of_one_line_that_python_holds_equal_are_both_kept(tmp_path):
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        (f"if args.gen >= 12:\n    rules.append({BAD})", ":7: this is never reached"),
-        (f"def add(n):\n    if n < 12:\n        return\n    rules.append({BAD})\nadd(args.gen)", ":9: this is never"),
+        (f"if args.gen >= 12:\n    rules.append({BAD})", ":7: this cannot be checked"),
+        (f"def add(n):\n    if n < 12:\n        return\n    rules.append({BAD})\nadd(args.gen)", ":9: this cannot"),
         ("nir_algebraic.AlgebraicPass('p', rules)\nif args.gen > 1: nir_algebraic.AlgebraicPass('q', [])", ":7: this"),
+        (f"extra = [{BAD}]\nif args.gen >= 12:\n    rules += extra\n{PASS}", ":6: this cannot"),
+        (f"extra = [{BAD}]\nrules += extra if args.gen >= 12 else []\n{PASS}", ":6: this cannot"),
+        (f"import os\nextra = [{BAD}]\nif os.environ.get('NEW'): rules.extend(extra)\n{PASS}", ":7: this cannot"),
+        (f"table = {{1: [], 12: [{BAD}]}}\nrules += table[args.gen]\n{PASS}", ":6: this cannot"),
+        (f"rules += [rule for gen, rule in [(12, {BAD})] if gen <= args.gen]\n{PASS}", ":6: this cannot"),
+        ("rules += [(('iadd', 'a', args.gen // 12), 'a')]", ":6: .*its text depends"),
+        (f"try:\n    import absent\n    rules.append({BAD})\nexcept ImportError: pass", ":8: .*caught an error"),
         (f"def more():\n    return [{BAD}]", r":7: .*nothing calls more\(\)"),
         ("parser.add_argument('--n', choices='01'); 1 / int(parser.parse_args().n or 1)", ":6: with --n 0: ZeroDiv"),
         ("parser.add_argument('--n', choices=range(999)); parser.parse_args()", "256 combinations"),
@@ -162,3 +172,9 @@ def test_rules_that_no_run_reaches_are_an_error(tmp_path, body, cause):
     start = f"parser.add_argument('--gen', type=int, required=True)\nargs = parser.parse_args()\nrules = [{MUL}]\n"
     with pytest.raises(InputError, match=cause):
         found(write(tmp_path / "x.py", PARSER + start + body))
+
+
+def test_an_optional_output_path_withholds_nothing(tmp_path):
+    start = f"parser.add_argument('--out')\nargs = parser.parse_args()\nrules = [{MUL}]\n"
+    body = f"if args.out:\n    open(args.out, 'w').write({PASS}.render())\nelse:\n    print({PASS}.render())"
+    assert found(write(tmp_path / "x.py", PARSER + start + body)) == [MUL]
