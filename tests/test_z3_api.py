@@ -75,7 +75,9 @@ def test_an_opcode_agrees_with_the_evaluator_on_corners(name):
                     for j, x in enumerate(source)
                 ]
                 same = z3.And([x == int(y) for x, y in zip(value, bits, strict=True)])
-                agrees = z3.And(z3.Not(found.defined) if undefined.any() else z3.And(found.defined, same), *found.facts)
+                is_poison = name in ("idiv", "udiv", "imod", "umod", "irem") and not case.sources[1][row].any()
+                is_open = is_poison or undefined.any()
+                agrees = z3.And(z3.Not(found.defined) if is_open else z3.And(found.defined, same), *found.facts)
                 for choice in reversed(folded):
                     agrees = z3.substitute(agrees, choice)
                 agrees = z3.simplify(z3.substitute(agrees, *given))

@@ -43,8 +43,8 @@ class Update(NamedTuple):
 class Suppressions:
     """A baseline's entries, matched with the findings of one run."""
 
-    def __init__(self, baseline: Baseline, scope: Scope, run: Run) -> None:
-        self.baseline, self._scope, self._run = baseline, scope, run
+    def __init__(self, baseline: Baseline, scope: Scope, run: Run, updating: bool = False) -> None:
+        self.baseline, self._scope, self._run, self._updating = baseline, scope, run, updating
         self._roots: set[Path] = set()
         self._names: dict[str, str] = {}
         self._files_of: dict[str, set[str]] = defaultdict(set)
@@ -77,9 +77,10 @@ class Suppressions:
         if isinstance(finding, Result):
             return Key(self._name(finding.rule.place.file), rule_id(finding.rule), finding.verdict.value)
         subject = finding.rule_id or hashlib.sha256(ascii(finding.message).encode()).hexdigest()[:12]
-        return Key(
-            self._name(finding.file), subject, WARNING + finding.kind + _FATAL * isinstance(finding, FatalRemark)
-        )
+        key = Key(self._name(finding.file), subject, WARNING + finding.kind)
+        # An entry that names no pass is from before any remark was fatal. It holds until an update respells it.
+        is_older = key in self.baseline.entries and not self.baseline.entries[key].passes and not self._updating
+        return key._replace(finding=key.finding + _FATAL) if isinstance(finding, FatalRemark) and not is_older else key
 
     def _is_missing(self, name: str) -> bool:
         return not any(os.path.exists(root / name) for root in self._roots)
@@ -97,7 +98,10 @@ class Suppressions:
         passes, file = self.baseline.entries[key].passes, Path(moved.place.file)
         if any(retreats(name, moved) for name in passes):
             return True
-        if not ((tree := find_tree(file)) and stays_with_its_owner(tree / key.file, file)):
+        if not (tree := find_tree(file)):
+            was = self.baseline.path.resolve().parent / key.file
+            return not passes and self._is_missing(key.file) and stays_with_its_owner(was, file)
+        if not stays_with_its_owner(tree / key.file, file):
             return False
         if passes:
             return moved.pass_name in passes and (key.file, moved.pass_name) not in self._passes
@@ -126,7 +130,7 @@ class Suppressions:
             return None
         if self._files_of.get(key.id, set()).isdisjoint(files):
             gone = self._was_searched(key.file) and self._scope.covers(key.id)
-            return "its rule was changed, moved or removed" if gone else None
+            return "its rule was changed or removed" if gone else None
         result = self._judged.get((files[0], key.id))
         if result is None or (not is_warning and _is_inconclusive(result)):
             return None
@@ -192,7 +196,7 @@ def update(path: Path, scope: Scope, run: Run, reason: str | None) -> Update:
     """Reads the file anew and under a lock, so that shards may update it side by side."""
     with _locked(path.resolve().parent):
         baseline = Baseline.read(path) if path.exists() else Baseline(path)
-        before, baseline.entries = baseline.entries, Suppressions(baseline, scope, run).updated(reason)
+        before, baseline.entries = baseline.entries, Suppressions(baseline, scope, run, updating=True).updated(reason)
         baseline.write()
     added = {key: entry for key, entry in baseline.entries.items() if key not in before}
     removed = {key: entry for key, entry in before.items() if key not in baseline.entries}

@@ -140,7 +140,7 @@ def counterexample(
         for name, lanes in claim.inputs.items()
     }
     if poisoned:
-        remark = "the replacement is poison here, and the search is not"
+        remark = "; ".join(filter(None, [remark, "the replacement is poison here, and the search is not"]))
     elif not remark and trace(claim.target, as_folded(claim.target_choices)).value.bits != target.value.bits:
         remark = (
             "the replacement makes a choice that NIR leaves open "

@@ -69,4 +69,7 @@ def test_the_folder_contradicts_no_counterexample(entries, confirmations):
     failed = (Status.CONTRADICTED, Status.UNSUPPORTED)
     assert {rule: found for rule, found in confirmations.items() if found.status in failed} == {}
     assert {x["rule"] for x in entries if x["verdict"] in ("wrong", "needs-flag")} <= confirmations.keys()
-    assert counts[Status.CONFIRMED] > len(confirmations) / 2, "the excuses are to be exceptions"
+    # The folder ignores float controls. The referee is what runs shaders without them.
+    assert counts[Status.CONFIRMED] > (len(confirmations) - counts[Status.CONTROLS]) / 2, (
+        "the excuses are to be exceptions"
+    )

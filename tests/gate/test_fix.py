@@ -87,7 +87,7 @@ def test_accepted_and_unselected_findings_are_not_edited(project):
 
 
 def test_finer_marks_are_listed_and_applied_only_when_asked(project):
-    needed = "(('~fadd@32', ('fadd', a, b), c), ('fadd', a, ('fadd', b, c)))"
+    needed = "(('~fsub@32', ('fadd', a, b), b), a)"
     negated = "(({}, ('fneg', ('fabs', a))), ('fabs', a))"
     finer = project.write(needed, CANCELS.format("'fadd@32(nnan)'", "a"), negated.format("'fneg'")).read_bytes()
     path = project.write(needed, CANCELS.format("'~fadd@32'", "a"), negated.format("'~fneg'"))

@@ -115,11 +115,16 @@ def test_a_baseline_is_written_back_byte_for_byte():
 
 def test_an_update_makes_the_same_entries_and_keeps_reasons_and_comments():
     def reviewed(path):
-        """The text after `not reviewed` is ours to reword."""
-        return [line.partition("# not reviewed: ")[:2] for line in path.read_text("utf-8").splitlines()]
+        """The text after `not reviewed` is ours to reword. An update adds passes, and marks the fatal loops."""
+        lines = [
+            x.replace(":loop:fatal", ":loop") for x in path.read_text("utf-8").splitlines() if " stands in: " not in x
+        ]
+        return [line.partition("# not reviewed: ")[:2] for line in lines]
 
     assert run("check", "--update-baseline").exit_code == 0
     assert reviewed(Path("baseline.txt")) == reviewed(STORED / "baseline-updated.txt")
+    assert "warning:loop:fatal" in Path("baseline.txt").read_text("utf-8")
+    assert run("check").exit_code == 0
 
 
 def test_shards_merge_into_every_format():

@@ -211,7 +211,7 @@ class _Interpreter:
         return value.opcode.endswith("mp") and "2" in value.opcode and value.node in self.searched
 
     def grant(self, value, info):
-        marks = value.node.marks & {"nsz", "nnan", "ninf"} if value.node in self.searched else set()
+        marks = self.lacking | (value.node.marks & {"nsz", "nnan", "ninf"} if value.node in self.searched else set())
         if self.rule.dialect.version >= (26, 0):
             marks &= info["controls"]
         elif value.width not in FLOAT_SIZES:
@@ -275,13 +275,17 @@ OBSERVERS = {
 }
 
 
-def evaluate(mesa, rule, sizes, inputs, mode=DEFAULT_MODE, components=1, literals=None, unsigned_zeros=False):
+def evaluate(
+    mesa, rule, sizes, inputs, mode=DEFAULT_MODE, components=1, literals=None, unsigned_zeros=False, lacking=()
+):
     """`inputs` has each variable's bits, [lane] or [lane, component]. Raises Unsupported.
 
     `components` is the root's, unless its opcode fixes that. `literals` gives constant nodes other bits, as when 0.0
-    matched -0.0. With `unsigned_zeros`, every float operation may yield either zero.
+    matched -0.0. With `unsigned_zeros`, every float operation may yield either zero. `lacking` are marks on
+    every node of both sides.
     """
     interpreter = _Interpreter(mesa, rule, sizes, inputs, mode, literals or {}, unsigned_zeros)
+    interpreter.lacking = set(lacking)
     count = interpreter.opcode(rule.search)[1]["output"][2] or components
     with np.errstate(all="ignore"):
         search, replace = interpreter.read(rule.search, count), interpreter.read(rule.replace, count)
@@ -315,6 +319,7 @@ class Status(Enum):
     CONTRADICTED = "contradicted"
     FAULT = "rests on a listed fault"
     CHOICE = "rests on an open choice"
+    CONTROLS = "rests on a float control that is lacking"
     UNSUPPORTED = "is beyond this folder"
 
 
@@ -369,16 +374,31 @@ def confirm(mesa, rule, judgement):
         node: x for node, x in zeros.items() if isinstance(node.value, float) and rule.dialect.version < (26, 0)
     }
     mode, count = parse_mode(counterexample.mode), len(counterexample.search.value.bits)
+    remark = counterexample.remark or ""
+    lacking = (
+        {"nsz"} if "preserves signed zeros" in remark else {"nsz", "nnan", "ninf"} if "preserves" in remark else ()
+    )
     try:
-        result = evaluate(mesa, rule, judgement.worst, inputs, mode, count, literals)
+        result = evaluate(mesa, rule, judgement.worst, inputs, mode, count, literals, lacking=lacking)
     except Unsupported as error:
         return Confirmation(Status.UNSUPPORTED, str(error))
+    tested = [x for x in result.search.walk() if getattr(x.node, "condition", None) and x.read_as == "float"]
+    if (
+        not result.matches[0]
+        and rule.dialect.version >= (26, 1)
+        and not all(np.isfinite(x.floats).all() for x in tested)
+    ):
+        return Confirmation(Status.CONTROLS, "a range condition skips a NaN or infinity that is not preserved")
     if not result.matches[0]:
         return Confirmation(Status.CONTRADICTED, "the inputs do not meet the rule's conditions")
+    if "`!`" in remark:
+        return Confirmation(Status.CONTROLS, "the replacement is read without its roundings")
     departures = [_departure(result.search, counterexample.search), _departure(result.replace, counterexample.replace)]
     for departure in filter(None, departures):
         if departure.status is Status.CONTRADICTED:
             return departure
+    if lacking and any(x.open.any() or x.any_zero.any() for x in result.replace.walk()):
+        return Confirmation(Status.CONTROLS)
     # Where the values are ours too, no fault has shown.
     if result.differs[0] or (result.unequal[0] and not any(departures) and not result.search.open.any()):
         return Confirmation(Status.CONFIRMED, ", ".join(result.unchecked))

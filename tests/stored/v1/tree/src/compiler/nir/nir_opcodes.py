@@ -1,4 +1,4 @@
-"""Not Mesa's file: one made-up opcode, which shows whether this folder was taken as the tree."""
+"""Not Mesa's file: its made-up opcode shows whether this folder was taken as the tree."""
 
 from types import SimpleNamespace
 
@@ -11,4 +11,13 @@ inand = SimpleNamespace(
     algebraic_properties="",
     const_expr="~(src0 & src1)",
 )
-opcodes = {"inand": inand}
+inot = SimpleNamespace(
+    name="inot",
+    output_type="int",
+    output_size=0,
+    input_types=["int"],
+    input_sizes=[0],
+    algebraic_properties="",
+    const_expr="~src0",
+)
+opcodes = {"inand": inand, "inot": inot}
