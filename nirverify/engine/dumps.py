@@ -84,7 +84,7 @@ def _may_hold_nir(path: Path) -> bool:
             return True
         is_wrapped = _cause(block, _WRAPPED_TEXT)
         if not is_wrapped and b"\0" in block.lstrip(b"\0")[:64]:  # a rotated log may begin with zeros
-            return bool(_NIR.search(block))
+            return not block.startswith(b"\x7fELF") and bool(_NIR.search(block))  # a core file may hold a log
         tail = b""
         while block:
             text = tail + (block.replace(b"\0", b"") if is_wrapped else block)

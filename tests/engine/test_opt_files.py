@@ -96,6 +96,11 @@ def test_unrelated_files_of_any_size_are_passed_over_and_named(monkeypatch):
     assert "no NIR in 3 files: logs/core, logs/noise, logs/notes.txt" in opt("logs", "--as-mesa").stderr
 
 
+def test_stray_zeros_before_the_first_shader_hide_no_log():
+    Path("logs/stray.log").write_bytes(b"junk\0\0\n" + TEXT)
+    assert "no NIR" not in opt("logs", "--as-mesa").stderr
+
+
 @pytest.mark.parametrize("target", ["rules.py", "old.py", "helper.py", "driver.txt", "link", "logs/../driver.txt"])
 def test_the_output_replaces_no_other_input(target):
     for name, text in {"old.py": RULES, "helper.py": "x = 1", "driver.txt": "lower_isub"}.items():
