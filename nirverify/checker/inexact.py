@@ -136,8 +136,9 @@ def _in_context(
     ]
     for chosen in itertools.islice(itertools.product(*options), _MOST_COMBINATIONS):
         how = replace(exact, stand_ins={root: x for root, x in zip(roots, chosen, strict=True) if x})
-        if how.stand_ins and prove(encode(instance, how), context.unlogged()).status == "unsat":
-            prove(encode(instance, how), context)  # again, for the record
+        if how.stand_ins and prove(around := encode(instance, how), context.unlogged()).status == "unsat":
+            if context.log is not None:  # again, for the record
+                prove(around, context)
             return how
     return None
 

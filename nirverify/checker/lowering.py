@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from nirverify.checker.inexact import OVER_REALS, over_reals, rounded_claim
+from nirverify.checker.inexact import OVER_REALS, rounded_claim
 from nirverify.checker.reasons import Reason
 from nirverify.prover.error_bounds import search_errors
 from nirverify.prover.reals.identity import has_a_domain, prove_identity
@@ -35,13 +35,14 @@ def is_loose(opcode: str) -> bool:
 
 
 def prove_lowering(instance: Instance, context: Context) -> Lowered:
-    identity, rounded = over_reals(instance, context), rounded_claim(instance)
+    unrounded, rounded = encode(instance, OVER_REALS), rounded_claim(instance)
+    identity = prove_identity(unrounded, rounded, context)
     if identity.status == "sat":
         return Lowered(identity, Reason.LOWERING_IS_FALSE)
     specials = prove_identity(encode(instance, WITH_SPECIALS), rounded, context, specials=True)
     if specials.status == "sat":
         return Lowered(specials, Reason.LOWERING_LOSES_SPECIALS)
-    if identity.status != "unsat" or not has_a_domain(encode(instance, OVER_REALS), context):
+    if identity.status != "unsat" or not has_a_domain(unrounded, context):
         return Lowered(Answer("unknown", "reals"), Reason.LOWERING_UNPROVED)
     name = _LOOSE.fullmatch(instance.rule.search.opcode)
     assert name is not None

@@ -121,8 +121,6 @@ def _without_specials_over_reals(case: Case, instance: Instance, context: Contex
 
 
 def _without_roundings(case: Case, rule: Rule, context: Context) -> Trial:
-    if case.proved is None:  # it is an identity of real arithmetic
-        return Trial(_HOLDS)
     from nirverify.checker.inexact import OVER_REALS, rounded_claim
     from nirverify.prover.reals.fragility import relies_on_rounding
 
@@ -135,6 +133,8 @@ def _without_roundings(case: Case, rule: Rule, context: Context) -> Trial:
 
 def try_without(mark: str, case: Case, rule: Rule, context: Context, only_test: bool = False) -> Trial:
     """Whether a case that passed fails for want of this mark. `rule` is its own, or that with more such marks."""
+    if mark == "!" and case.proved is None:  # it is an identity of real arithmetic
+        return Trial(_HOLDS)
     if not _unmarked(case.instance._replace(rule=rule), mark):
         return Trial(_HOLDS)
     if mark == "!":
