@@ -97,8 +97,7 @@ class Conditions:
         ranges = self._ranges = self._ranges or RangeAnalysis(self._analysed_as, self.policy, self.mode)
         if name not in ranges.conditions:
             return lambda source, swizzle: False
-        holds = ranges.domain.holds
-        return lambda source, swizzle: holds(name, source.user, source.user.sources.index(source), swizzle)
+        return partial(ranges.domain.holds, name)
 
     def _constant_test(self, condition: VariableCondition) -> uses.SourceTest:
         @cache

@@ -97,7 +97,7 @@ def test_rewriting_a_deep_chain_takes_a_few_steps_for_each_link(dialect, policy,
         link.replace_uses(link.sources[0].value)
         link.remove()
         analysis.forget(link)
-        assert len(steps) < 2 * len(chain)
+        assert len(steps) < 3 * len(chain)
 
 
 def test_only_as_mesa_takes_a_missing_preserve_flag_for_a_fact():

@@ -19,6 +19,7 @@ Classes = int
 LETTERS = "zdsofwiZDSOFWIn"
 REMEMBERED = 1 << 16
 _MIRROR = 7  # from a positive class's bit to that of its negative
+_SINGLES = dict.fromkeys(1 << index for index in range(len(LETTERS)))  # a set in order
 
 
 @cache
@@ -38,7 +39,7 @@ def letters_of(classes: Classes) -> str:
 
 @lru_cache(maxsize=REMEMBERED)
 def singles(classes: Classes) -> tuple[Classes, ...]:
-    return tuple(1 << index for index in range(len(LETTERS)) if classes >> index & 1)
+    return tuple([single for single in _SINGLES if classes & single])
 
 
 def union(sets: Iterable[Classes]) -> Classes:
@@ -92,8 +93,11 @@ def lifted(on_singles: Callable[..., Classes]) -> Callable[..., Classes]:
     @lru_cache(maxsize=REMEMBERED)
     def on_sets(*sets: Classes) -> Classes:
         for index, classes in enumerate(sets):
-            if len(parts := singles(classes)) != 1 or parts[0] != classes:
-                return union(on_sets(*sets[:index], part, *sets[index + 1 :]) for part in parts)
+            if classes not in _SINGLES:
+                result, given = 0, list(sets)
+                for given[index] in singles(classes):
+                    result |= on_sets(*given)
+                return result
         return on_singles(*sets)
 
     return on_sets

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Generic, TypeVar
 
-from nirverify.ir.instruction import Instruction, Swizzle
+from nirverify.ir.instruction import Instruction, Source, Swizzle
 from nirverify.semantics.dialect import Dialect, Feature
 from nirverify.semantics.machine import FloatMode
 from nirverify.semantics.opcodes import opcodes_of
@@ -27,9 +27,10 @@ class Domain(ABC, Generic[Range]):
         self.reads_all_as_floats = dialect.has(Feature.CLASS_ANALYSIS)
         self._known: dict[Node, Range] = {}
         self._readers: dict[Instruction, dict[Node, None]] = defaultdict(dict)
+        self._dropped: set[Node] = set()
 
     @abstractmethod
-    def holds(self, condition: str, instruction: Instruction, index: int, swizzle: Swizzle) -> bool: ...
+    def holds(self, condition: str, source: Source, swizzle: Swizzle) -> bool: ...
 
     @abstractmethod
     def inputs(self, node: Node) -> Sequence[Node]: ...
@@ -37,40 +38,51 @@ class Domain(ABC, Generic[Range]):
     @abstractmethod
     def combine(self, node: Node, inputs: list[Range]) -> Range: ...
 
-    def source_type(self, instruction: Instruction, index: int) -> str:
-        return self.opcodes[instruction.opcode].inputs[index].base
+    def source_type(self, source: Source) -> str:
+        return self.opcodes[source.user.opcode].inputs[source.user.sources.index(source)].base
 
-    def range_of(self, root: Node) -> Range:
+    def range_of(self, node: Node) -> Range:
         known = self._known
-        if root in known:
-            return known[root]
-        waiting, readers = [root], self._readers
-        while waiting:
-            node = waiting.pop()
-            inputs, ranges = self.inputs(node), []
+        if (found := known.get(node)) is not None:
+            return found
+        waiting, readers, inputs = [], self._readers, self.inputs(node)
+        while True:
+            ranges = []
             for each in inputs:
-                if each not in known:
-                    waiting += node, each
+                if (found := known.get(each)) is None:
+                    waiting.append((node, inputs))
+                    node, inputs = each, self.inputs(each)
                     break
-                ranges.append(known[each])
+                ranges.append(found)
             else:
-                known[node] = self.combine(node, ranges)
+                found = known[node] = self.combine(node, ranges)
                 for each in inputs:
                     readers[each[0]][node] = None
-        return known[root]
+                if not waiting:
+                    return found
+                node, inputs = waiting.pop()
 
     def clear(self) -> None:
         self._known.clear()
         self._readers.clear()
+        self._dropped.clear()
 
     def repair(self, replaced: Instruction) -> None:
-        """Recomputes the ranges of a replaced value's readers, and of theirs in turn while ranges change."""
-        if replaced not in self._readers:
+        """Drops the ranges that rest on a replaced value, since most are never asked for again.
+
+        One that came back after a drop is recomputed instead, and its readers only if it changes. Dropping it each time
+        would be quadratic on a chain.
+        """
+        readers, known, dropped = self._readers, self._known, self._dropped
+        if replaced not in readers:
             return
-        stale = deque(self._readers.pop(replaced))
-        # A product looks through an fneg to see whether it is a square.
-        stale += [far for value, _, _ in stale if value.opcode == "fneg" for far in self._readers.get(value, ())]
-        while stale:
-            node = stale.popleft()
-            if not node[0].removed and self._known.pop(node) != self.range_of(node):
-                stale += self._readers.get(node[0], ())
+        stale = list(readers.pop(replaced))
+        for value, _, _ in tuple(stale):
+            if value.opcode == "fneg":  # a product looks through it to see whether it is a square
+                stale += readers.get(value, ())
+        for node in stale:  # which grows
+            if node in known and not node[0].removed:
+                before = known.pop(node)
+                if node not in dropped or before != self.range_of(node):
+                    dropped.add(node)
+                    stale += readers.get(node[0], ())

@@ -36,7 +36,17 @@ from nirverify.analysis.ranges.classes import (
 from nirverify.analysis.ranges.conditions import admitted
 from nirverify.analysis.ranges.domain import Domain, Node
 from nirverify.analysis.ranges.steps import DOTS, NARROWING, WAVES, Factors, Step, factors_as_mesa
-from nirverify.ir.instruction import ALU, CONSTANT, PRESERVE_INF, PRESERVE_NAN, PRESERVE_SZ, Instruction, Kind, Swizzle
+from nirverify.ir.instruction import (
+    ALU,
+    CONSTANT,
+    PRESERVE_INF,
+    PRESERVE_NAN,
+    PRESERVE_SZ,
+    Instruction,
+    Kind,
+    Source,
+    Swizzle,
+)
 from nirverify.ir.operands import indices, texture
 from nirverify.ir.types import texture_role
 from nirverify.semantics.dialect import Dialect
@@ -245,9 +255,10 @@ class MesaClasses(Domain[Mask]):
         super().__init__(dialect, mode)
         self._excluded_at, self._transfer = cache(self._excluded), lru_cache(maxsize=REMEMBERED)(self._step)
 
-    def holds(self, condition: str, instruction: Instruction, index: int, swizzle: Swizzle) -> bool:
-        excluded = self._excluded_at(condition, instruction.opcode, index, instruction.flags)
-        return not (excluded and self.range_of((instruction.sources[index].value, "float", ())) & excluded)
+    def holds(self, condition: str, source: Source, swizzle: Swizzle) -> bool:
+        user = source.user
+        excluded = self._excluded_at(condition, user.opcode, user.sources.index(source), user.flags)
+        return not (excluded and self.range_of((source.value, "float", ())) & excluded)
 
     def _excluded(self, condition: str, opcode: str, index: int, flags: int) -> Mask:
         excluded = _excluded(condition)
@@ -259,16 +270,18 @@ class MesaClasses(Domain[Mask]):
 
     def inputs(self, node: Node) -> list[Node]:
         value = node[0]
-        if value.kind is not ALU or value.opcode not in TRANSFERS:
-            return []
-        return [(source.value, "float", ()) for source in value.sources]
+        found: list[Node] = []
+        if value.opcode in TRANSFERS and value.kind is ALU:
+            for source in value.sources:  # too few to repay a comprehension's call
+                found.append((source.value, "float", ()))
+        return found
 
     def combine(self, node: Node, inputs: list[Mask]) -> Mask:
         value = node[0]
         if not inputs:
             return _of_leaf(value)
         first, factors = value.sources[0].value, factors_as_mesa(value)
-        if factors is Factors.OPPOSITE and first.kind is CONSTANT and value.opcode not in DOTS:
+        if first.kind is CONSTANT and factors is Factors.OPPOSITE and value.opcode not in DOTS:
             factors = Factors.UNRELATED
         return self._transfer(value.opcode, value.bits, first.bits, factors, value.flags & PRESERVE_SZ, *inputs)
 

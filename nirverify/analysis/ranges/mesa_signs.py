@@ -28,7 +28,7 @@ from nirverify.analysis.ranges.classes import (
 from nirverify.analysis.ranges.conditions import admitted
 from nirverify.analysis.ranges.domain import Domain, Node
 from nirverify.analysis.ranges.steps import COMPARISONS, DOTS, Factors, Step, factors_as_mesa
-from nirverify.ir.instruction import ALU, CONSTANT, Instruction, Source, Swizzle
+from nirverify.ir.instruction import ALU, CONSTANT, Source, Swizzle
 from nirverify.terms import FLOATS
 
 # A sign is held as one class that has it.
@@ -215,8 +215,8 @@ def _node(source: Source, reading: str) -> Node:
 
 
 class MesaSigns(Domain[Signs]):
-    def holds(self, condition: str, instruction: Instruction, index: int, swizzle: Swizzle) -> bool:
-        return _meets(condition, self.range_of(_node(instruction.sources[index], self.source_type(instruction, index))))
+    def holds(self, condition: str, source: Source, swizzle: Swizzle) -> bool:
+        return _meets(condition, self.range_of(_node(source, self.source_type(source))))
 
     def inputs(self, node: Node) -> list[Node]:
         value, reading, _ = node

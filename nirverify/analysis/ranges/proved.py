@@ -7,7 +7,7 @@ from nirverify.analysis.ranges.conditions import admitted
 from nirverify.analysis.ranges.domain import Domain, Node
 from nirverify.analysis.ranges.steps import Step, factors_of
 from nirverify.analysis.ranges.transfers import TRANSFERS, transfer
-from nirverify.ir.instruction import ALU, CONSTANT, PRESERVE_SZ, Instruction, Swizzle
+from nirverify.ir.instruction import ALU, CONSTANT, PRESERVE_SZ, Source, Swizzle
 from nirverify.ir.types import COPIES
 from nirverify.semantics.dialect import Feature
 from nirverify.semantics.opcodes import boolean_selects
@@ -19,9 +19,9 @@ _SELECTS = boolean_selects()
 
 
 class ProvedClasses(Domain[Classes]):
-    def holds(self, condition: str, instruction: Instruction, index: int, swizzle: Swizzle) -> bool:
-        value = instruction.sources[index].value
-        reading = "float" if self.reads_all_as_floats else self.source_type(instruction, index)
+    def holds(self, condition: str, source: Source, swizzle: Swizzle) -> bool:
+        value = source.value
+        reading = "float" if self.reads_all_as_floats else self.source_type(source)
         return not union(self.range_of((value, reading, (lane,))) for lane in swizzle) & ~admitted(condition)
 
     def inputs(self, node: Node) -> list[Node]:
