@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from nirverify.analysis.bits import copied
-from nirverify.ir.instruction import ALU, IDENTITY, Instruction, Kind, Source
+from nirverify.ir.instruction import ALU, CONSTANT, IDENTITY, Instruction, Kind, Source
 from nirverify.ir.intrinsics import BUILT_IN, Effects, Table, can_eliminate
 from nirverify.ir.shader import Function
 from nirverify.ir.types import COPIES
@@ -43,7 +43,12 @@ def eliminate_dead_code(function: Function, intrinsics: Table = BUILT_IN) -> Non
         if line.uses:
             if line.opcode == "phi":
                 phis.append(line)
-        elif line.bits and is_removable(line, intrinsics) and not line.removed:
+        elif line.removed:
+            pass
+        elif line.kind is ALU or line.kind is CONSTANT:
+            line.remove()  # its sources come before it, so the walk has yet to reach them
+            function.changed = True
+        elif line.bits and is_removable(line, intrinsics):
             remove_if_dead(line, intrinsics)
             function.changed = True
         line = line.previous

@@ -7,7 +7,7 @@ from nirverify.engine.folding import Read
 from nirverify.engine.matcher import Matcher, matched_sizes
 from nirverify.engine.pattern import Match, Pattern
 from nirverify.ir import instruction as ir
-from nirverify.ir.instruction import ALU, CONSTANT, IDENTITY, Instruction
+from nirverify.ir.instruction import ALU, CONSTANT, IDENTITY, Instruction, alu_of
 from nirverify.ir.shader import Function
 from nirverify.ir.types import COPIES
 from nirverify.rules.signatures import signatures_of
@@ -25,6 +25,7 @@ ADDED_BY = {
 _CARRIED_AS = {"nsz": ir.PRESERVE_SZ, "ninf": ir.PRESERVE_INF, "nnan": ir.PRESERVE_NAN, "exact": ir.EXACT}
 _BUILT_AT_THEIR_SOURCE = frozenset(("fneg", "fabs", "ineg", "iabs", "inot"))  # which keeps live ranges short
 _NOT_FOLDED_INTO_SELECTS = COPIES | {"fneg"} | {f"{kind}2{kind}{bits}" for kind in "iu" for bits in (8, 16, 32)}
+_FOLDABLE = ("load_const", "bcsel")
 _ZEROS = (0,) * 16
 
 
@@ -62,7 +63,7 @@ class Builder:
         return made
 
     def alu(self, opcode: str, bits: int, components: int, sources: list[Read], flags: int = 0) -> Instruction:
-        made = self.function.alu(opcode, bits, *sources, components=components, flags=flags, before=self.before)
+        made = self.function.insert(alu_of(opcode, bits, components, sources, flags), self.before)
         made.state = self.matcher.state_of(made)
         self.created.append(made)
         return made
@@ -96,9 +97,15 @@ class Builder:
         output, inputs, result_sizes = self.signatures[node.opcode]
         opcode = node.opcode if result_sizes is None else f"{node.opcode}{bits}"
         components = node.components or output.components or components
-        sources = [self._node(x, kind.components or components) for x, kind in zip(node.sources, inputs, strict=True)]
-        if self.folds and (folded := self.folded(opcode, bits, components, sources)):
-            return folded
+        sources: list[Read] = []
+        for source in node.sources:  # too few to repay a comprehension's call
+            sources.append(self._node(source, inputs[len(sources)].components or components))
+        if (
+            self.folds
+            and sources[0][0].opcode in _FOLDABLE
+            and (made := self.folded(opcode, bits, components, sources))
+        ):
+            return made
         flags = self.flags
         for mark in node.marks:
             flags |= ADDED_BY.get(mark, 0)

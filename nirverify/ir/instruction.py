@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from enum import Enum
 from typing import Final
 
@@ -119,3 +120,14 @@ class Instruction:
 
     def __repr__(self) -> str:
         return f"<%{self.number} = {self.opcode}>" if self.bits else f"<{self.opcode}>"
+
+
+def alu_of(
+    opcode: str, bits: int, components: int, reads: Iterable[tuple[Instruction, Swizzle]], flags: int
+) -> Instruction:
+    """An ALU instruction that is in no function yet."""
+    instruction = Instruction(ALU, opcode, bits, components)
+    instruction.flags = flags
+    for value, swizzle in reads:
+        instruction.sources.append(Source(instruction, value, swizzle))
+    return instruction

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from nirverify.errors import Place
-from nirverify.ir.instruction import ALU, CONSTANT, IDENTITY, NOT_INSTRUCTIONS, Instruction, Kind, Source, Swizzle
+from nirverify.ir.instruction import CONSTANT, IDENTITY, NOT_INSTRUCTIONS, Instruction, Kind, Source, Swizzle, alu_of
 from nirverify.semantics.dialect import Dialect
 
 Operand = Instruction | tuple[Instruction, Swizzle]
@@ -62,12 +62,8 @@ class Function:
         before: Instruction | None = None,
     ) -> Instruction:
         """An operand without a swizzle is read whole."""
-        instruction = Instruction(ALU, opcode, bits, components)
-        instruction.flags = flags
-        for operand in operands:
-            value, swizzle = operand if isinstance(operand, tuple) else (operand, IDENTITY[operand.components])
-            instruction.sources.append(Source(instruction, value, swizzle))
-        return self.insert(instruction, before)
+        reads = [x if isinstance(x, tuple) else (x, IDENTITY[x.components]) for x in operands]
+        return self.insert(alu_of(opcode, bits, components, reads, flags), before)
 
     def intrinsic(self, name: str, *operands: Instruction, bits: int = 0, components: int = 1) -> Instruction:
         """With `bits`, a value of which nothing is known. Without, a use that keeps its operands alive."""
