@@ -5,9 +5,10 @@ from __future__ import annotations
 import itertools
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
+from functools import partial
 from typing import NamedTuple
 
+from nirverify.engine.memo import Memo
 from nirverify.rules.signatures import signatures_of
 from nirverify.rules.tree import Constant, Expression, Node
 from nirverify.semantics.dialect import Dialect
@@ -15,6 +16,7 @@ from nirverify.semantics.opcodes import opcodes_of, unsized_conversions
 
 WILDCARD_STATE, CONST_STATE = 0, 1
 _ANY, _CONSTANT = 0, 1  # the two items that are leaves
+_JUST_ANY, _ALWAYS_ANY = frozenset((_ANY,)), itertools.repeat(_ANY)
 
 Items = frozenset[int]
 
@@ -25,6 +27,13 @@ class OpcodeTable(NamedTuple):
     filter: list[int]  # from each state to its filtered state
     filtered_states: int
     table: list[int]  # the next state, for each tuple of filtered states in the order of itertools.product
+
+
+class Transitions(NamedTuple):
+    """The same, filled as it is used."""
+
+    filter: Memo[int, Items]  # from a state to those of its items that the opcode's searches have as sources
+    target: Memo[tuple[Items, ...], int]  # from each source's filtered state to the next state
 
 
 class Automaton:
@@ -47,10 +56,9 @@ class Automaton:
         self.literals: set[tuple[type, float]] = set()  # with the type, since 1 == 1.0
         for index, search in enumerate(searches):
             self._searches[self._item(search)].append(index)
-        self.states: list[Items] = [frozenset((_ANY,)), frozenset((_ANY, _CONSTANT))]
+        self.states: list[Items] = [_JUST_ANY, frozenset((_ANY, _CONSTANT))]
         self._numbers = {items: number for number, items in enumerate(self.states)}
-        self.transitions: dict[tuple[str | int, ...], int] = {}  # those taken so far, by opcode and source states
-        self._filter, self._state = cache(self._filtered), cache(self._reached)  # many states filter alike
+        self.transitions = Memo(self._transitions)
 
     def search_opcode(self, opcode: str) -> str:
         """All widths of a conversion are one opcode here."""
@@ -58,14 +66,8 @@ class Automaton:
         return unsized if unsized in self._conversions else opcode
 
     def step(self, opcode: str, *sources: int) -> int:
-        key: tuple[str | int, ...] = (opcode, *sources)
-        state = self.transitions.get(key)
-        if state is None:
-            opcode, state = self._unsized.get(opcode, opcode), WILDCARD_STATE
-            if opcode in self._items:
-                state = self._state(opcode, tuple([self._filter(opcode, source) for source in sources]))
-            self.transitions[key] = state
-        return state
+        filtered, target = self.transitions[opcode]
+        return target[tuple([filtered[source] for source in sources])]
 
     def candidates(self, state: int) -> list[int]:
         """The indices of the searches to try, in order."""
@@ -78,13 +80,13 @@ class Automaton:
         targets: dict[str, dict[tuple[int, ...], int]] = {opcode: {} for opcode in self._items}
         while any(len(known) < len(self.states) for known in filters.values()):
             for opcode, numbers in filtered.items():
-                before = len(numbers)
+                before, transitions = len(numbers), self.transitions[opcode]
                 for state in range(len(filters[opcode]), len(self.states)):
-                    filters[opcode].append(numbers.setdefault(self._filter(opcode, state), len(numbers)))
+                    filters[opcode].append(numbers.setdefault(transitions.filter[state], len(numbers)))
                 sets = list(numbers)
                 for row in self._rows(opcode, len(sets)) if len(sets) > before else ():
                     if max(row) >= before:
-                        targets[opcode][row] = self._state(opcode, tuple([sets[index] for index in row]))
+                        targets[opcode][row] = transitions.target[tuple([sets[index] for index in row])]
         return {
             opcode: OpcodeTable(
                 filters[opcode], len(numbers), [targets[opcode][row] for row in self._rows(opcode, len(numbers))]
@@ -112,12 +114,15 @@ class Automaton:
                 items[(children[1], children[0], *children[2:])] = items[children]
         return items[children]
 
-    def _filtered(self, opcode: str, state: int) -> Items:
-        return self.states[state].intersection(self._children.get(opcode, ()))
+    def _transitions(self, opcode: str) -> Transitions:
+        if opcode in self._unsized:
+            return self.transitions[self._unsized[opcode]]
+        children, states = self._children.get(opcode, ()), self.states
+        filtered = Memo[int, Items](lambda state: states[state].intersection(children))
+        return Transitions(filtered, Memo(partial(self._reached, opcode)))
 
     def _reached(self, opcode: str, sources: tuple[Items, ...]) -> int:
-        known = self._items[opcode]
-        items = frozenset([_ANY, *[known[children] for children in itertools.product(*sources) if children in known]])
+        items = frozenset(map(self._items.get(opcode, {}).get, itertools.product(*sources), _ALWAYS_ANY)) | _JUST_ANY
         if items not in self._numbers:
             self._numbers[items] = len(self.states)
             self.states.append(items)

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from nirverify.analysis.policy import Policy
 from nirverify.engine.automaton import CONST_STATE, Automaton
 from nirverify.engine.conditions import Conditions
 from nirverify.engine.cross_dialect import dialect_conflict, has_other_flags, has_same_opcodes
 from nirverify.engine.folding import folder_for
+from nirverify.engine.memo import Memo
 from nirverify.engine.options import OptionValue, named_value, with_known_bits
 from nirverify.engine.pattern import Match, Obstacle, Pattern, Stop, distance
 from nirverify.engine.prefilter import Prefilter, compile_prefilter
@@ -104,9 +104,9 @@ class Matcher:
         self.folder = folder_for(dump, mode)
         self._patterns = rule_set.patterns[dump, policy]
         self._guards: dict[str, bool | None] = {}
-        self._by_state: dict[int, list[Pattern]] = {}
-        self._by_shape: dict[tuple[object, ...], list[tuple[Prefilter, Pattern]]] = {}
-        self._prefilters: dict[Pattern, Prefilter] = {}
+        self._by_state = Memo(self._of_state)
+        self._by_shape: dict[tuple[object, ...], list[tuple[Prefilter | None, Pattern]]] = {}
+        self._prefilters: Memo[Pattern, Prefilter | None] = Memo(lambda x: compile_prefilter(x.root, self.conditions))
         self._literals, self._transitions = rule_set.literals, rule_set.automaton.transitions
 
     def take_undecided(self) -> Counter[str]:
@@ -127,16 +127,12 @@ class Matcher:
         return found
 
     def state_of(self, instruction: Instruction) -> int:
-        sources = instruction.sources
-        key: tuple[Any, ...]
+        sources, (filtered, target) = instruction.sources, self._transitions[instruction.opcode]
         if len(sources) == 2:  # the common cases, without building a list
-            key = (instruction.opcode, sources[0].value.state, sources[1].value.state)
-        elif len(sources) == 1:
-            key = (instruction.opcode, sources[0].value.state)
-        else:
-            key = (instruction.opcode, *[source.value.state for source in sources])
-        state = self._transitions.get(key)
-        return self.automaton.step(*key) if state is None else state
+            return target[filtered[sources[0].value.state], filtered[sources[1].value.state]]
+        if len(sources) == 1:
+            return target[(filtered[sources[0].value.state],)]
+        return self.automaton.step(instruction.opcode, *[source.value.state for source in sources])
 
     def pattern(self, rule: Rule) -> Pattern:
         if rule not in self._patterns:
@@ -164,42 +160,35 @@ class Matcher:
 
         Most attempts would fail on a literal, a width or a flag, and shaders repeat a few such shapes.
         """
-        if not self._by_state.get(instruction.state, True):
+        if not self._by_state[instruction.state]:
             return []
-        shape: list[object] = [instruction.state, instruction.opcode, instruction.bits, instruction.flags]
+        shape: tuple[object, ...] = (instruction.state, instruction.opcode, instruction.bits, instruction.flags)
         for source in instruction.sources:
             value = source.value
-            if not value.state:
-                shape.append(value.bits)
-            elif value.kind is not CONSTANT:
-                shape += (value.opcode, value.bits, value.flags)
+            if value.kind is not CONSTANT:
+                shape += (value.flags, value.bits)
             elif value.components == 1:
                 shape += (value.values if value.values[0] in self._literals else (), value.bits)
             else:
                 shape += (self._literals.intersection(value.values), value.bits)
-        key = tuple(shape)
-        filtered = self._by_shape.get(key)
+        filtered = self._by_shape.get(shape)
         if filtered is None:
             if len(self._by_shape) == _MOST_SHAPES:
                 self._by_shape.clear()
-            possible = [x for x in self._of_state(instruction.state) if x.root.could_match_sources(instruction)]
-            filtered = self._by_shape[key] = [(self._prefilter(pattern), pattern) for pattern in possible]
+            filtered = self._by_shape[shape] = [
+                (self._prefilters[pattern], pattern)
+                for pattern in self._by_state[instruction.state]
+                if pattern.root.could_match_sources(instruction)
+            ]
         found = []
         for prefilter, pattern in filtered:  # most lists are too short to repay a comprehension's call
-            if prefilter(instruction):
+            if prefilter is None or prefilter(instruction):
                 found.append(pattern)
         return found
 
-    def _prefilter(self, pattern: Pattern) -> Prefilter:
-        if pattern not in self._prefilters:
-            self._prefilters[pattern] = compile_prefilter(pattern.root, self.conditions)
-        return self._prefilters[pattern]
-
     def _of_state(self, state: int) -> list[Pattern]:
-        if state not in self._by_state:
-            rules = [self.rule_set.rules[index] for index in self.automaton.candidates(state)]
-            self._by_state[state] = [self.pattern(rule) for rule in rules if self.is_enabled(rule) is not False]
-        return self._by_state[state]
+        rules = [self.rule_set.rules[index] for index in self.automaton.candidates(state)]
+        return [self.pattern(rule) for rule in rules if self.is_enabled(rule) is not False]
 
     def match(self, pattern: Pattern, instruction: Instruction, match: Match) -> bool:
         """Tries the directions in Mesa's order, and leaves the first that fits in `match`."""

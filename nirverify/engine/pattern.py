@@ -23,6 +23,7 @@ from nirverify.terms import softfloat as soft
 MAX_COMMUTED = 8
 REFUSED_BY = {"nsz": ir.PRESERVE_SZ, "ninf": ir.PRESERVE_INF, "nnan": ir.PRESERVE_NAN}
 _REFUSED_BELOW = {"~": ir.EXACT, "contract": ir.NO_CONTRACT}  # on the marked node and all beneath it
+_NONE = VariableCondition("")
 
 
 class Obstacle(Enum):
@@ -142,7 +143,7 @@ class VariableSearch(Search):
         self.is_constant: bool | None = None  # where `#` or the condition settles that
         self.is_tested = is_first or self.every_occurrence
         if self.is_tested:
-            condition = variable_conditions(dialect).get(node.condition or "", VariableCondition(""))
+            condition = variable_conditions(dialect).get(node.condition, _NONE) if node.condition else _NONE
             if node.constant or condition.constants_only or condition.never_constant:
                 self.is_constant = not condition.never_constant
         self.conditions = tuple(filter(None, (node.condition, node.producer_type and f"@{node.producer_type}")))
@@ -206,11 +207,11 @@ class ExpressionSearch(Search):
         return True
 
     def could_match(self, value: Instruction) -> bool:
-        return value.opcode in self.opcodes and value.bits in self.sizes and not value.flags & self.refused
+        return value.kind is not CONSTANT and value.bits in self.sizes and not value.flags & self.refused
 
     def could_match_sources(self, value: Instruction) -> bool:
-        """Depends only on the opcode, width, flags and constant components of the instruction and of its sources."""
-        if self.could_match(value):
+        """Depends only on the instruction's opcode, and on its and its sources' widths, flags and constants."""
+        if value.opcode in self.opcodes and self.could_match(value):
             sources = value.sources
             for order in self.orders:
                 for search, index, _ in order:
@@ -242,9 +243,10 @@ class Pattern:
         self.passes_down = rule.dialect.has(Feature.INEXACT_PASSES_DOWN)
         self.unites_controls = rule.dialect.has(Feature.UNION_OF_CONTROLS)
         self.foreign = foreign
+        self._signatures, self._opcodes = signatures_of(rule.dialect), opcodes_of(rule.dialect)
         self.commuted = 0
         self.first_occurrences: dict[str, Variable] = {}
-        expressions = [node for node in nodes(rule.search) if isinstance(node, Expression)]
+        expressions = (node for node in nodes(rule.search) if isinstance(node, Expression))
         self.wholly_inexact = not self.passes_down and any("~" in node.marks for node in expressions)
         self.stays_out_of_modes = "~" in rule.search.marks and (foreign or not rule.dialect.has(Feature.FP_MATH_CTRL))
         one_bit = [not policy.checked_shapes_only and not fixed and not rule.unbuildable for fixed in rule.fixed_sizes]
@@ -272,28 +274,32 @@ class Pattern:
         return LiteralSearch(node, sizes, dialect.has(Feature.SIGNED_ZERO_LITERALS))
 
     def _expression(self, node: Expression, inherited: int) -> ExpressionSearch:
-        output, inputs, result_sizes = signatures_of(self.rule.dialect)[node.opcode]
+        output, inputs, result_sizes = self._signatures[node.opcode]
         search = ExpressionSearch()
         search.node, search.sizes, search.conditions = node, self.sizes[node.size_class], node.conditions
         names = [node.opcode] if result_sizes is None else [f"{node.opcode}{size}" for size in result_sizes]
         search.opcodes = frozenset(names)
         search.lane, search.fixed_result = node.swizzle, output.components > 0
+        search.refused = 0
         for mark in node.marks:
             inherited |= _REFUSED_BELOW.get(mark, 0) if self.passes_down or mark == "contract" else 0
-        search.refused = inherited | sum(REFUSED_BY.get(mark, 0) for mark in node.marks)
+            search.refused |= REFUSED_BY.get(mark, 0)
+        search.refused |= inherited
         exact = 0 if node.ignore_exact else ir.EXACT
         search.collected = ir.FLOAT_CONTROLS if self.unites_controls or self.foreign else exact
         if self.wholly_inexact:
             search.refused |= ir.FLOAT_CONTROLS if self.foreign else exact
 
-        commutative = result_sizes is None and opcodes_of(self.rule.dialect)[node.opcode].commutative
+        commutative = result_sizes is None and self._opcodes[node.opcode].commutative
         search.commuted = 0
         if commutative and not _equivalent(*node.sources[:2]):
             search.commuted = 1 << self.commuted if self.commuted < MAX_COMMUTED else 0
             self.commuted += 1
-        children = [self._search(source, inherited) for source in node.sources]
-        straight = [(child, index, inputs[index].components > 0) for index, child in enumerate(children)]
-        swapped = [(child, index ^ 1 if index < 2 else index, whole) for child, index, whole in straight]
-        search.children = straight
-        search.orders = (straight, swapped) if search.commuted else (straight,)
+        search.children = straight = [
+            (self._search(source, inherited), index, inputs[index].components > 0)
+            for index, source in enumerate(node.sources)
+        ]
+        search.orders = (straight,)
+        if search.commuted:
+            search.orders += ([(child, index ^ 1 if index < 2 else index, whole) for child, index, whole in straight],)
         return search

@@ -16,7 +16,8 @@ from nirverify.ir.instruction import ALU, Instruction
 Prefilter = Callable[[Instruction], bool]
 
 
-def compile_prefilter(root: ExpressionSearch, conditions: Conditions) -> Prefilter:
+def compile_prefilter(root: ExpressionSearch, conditions: Conditions) -> Prefilter | None:
+    """None if it would test only what the automaton and the instruction's shape have settled."""
     writer = _Writer()
     sources = writer.expression(root, "root")
     # The root reads all of its own sources, so here the swizzles are known.
@@ -24,6 +25,8 @@ def compile_prefilter(root: ExpressionSearch, conditions: Conditions) -> Prefilt
         if isinstance(child, VariableSearch) and child.is_tested:
             for test in filter(None, map(conditions.source_test, child.conditions)):
                 writer.reject_if(f"not {writer.passed(test)}({sources[index]}, {sources[index]}.swizzle)")
+    if not writer.is_useful:
+        return None
     writer.emit("return True")
     exec(_compiled("\n".join([*writer.lines, " return False"])), writer.names)
     prefilter: Prefilter = writer.names["prefilter"]  # type: ignore[assignment]
@@ -44,11 +47,14 @@ class _Writer:
         self.names: dict[str, object] = {"ALU": ALU}
         self.variables: dict[str, str] = {}
         self.loops = 0  # one for each commutative expression, over its two directions
+        self.is_useful = False
 
     def emit(self, line: str) -> None:
         self.lines.append(" " * (self.loops + 1) + line)
 
-    def reject_if(self, test: str) -> None:
+    def reject_if(self, test: str, settled: bool = False) -> None:
+        """A test that is `settled` has passed in some direction, so it only tells the directions apart."""
+        self.is_useful |= not settled
         self.emit(f"if {test}: {'continue' if self.loops else 'return False'}")
 
     def passed(self, value: object) -> str:
@@ -56,22 +62,24 @@ class _Writer:
         self.names[name] = value
         return name
 
-    def node(self, search: Search, value: str) -> None:
+    def node(self, search: Search, value: str, of_root: bool) -> None:
         if isinstance(search, ExpressionSearch):
             self.expression(search, value)
         elif isinstance(search, LiteralSearch):
             encodings = frozenset(bits for accepted in search.encodings.values() for bits in accepted)
-            self.reject_if(f"{self.passed(encodings)}.isdisjoint({value}.values)")
+            self.reject_if(f"{self.passed(encodings)}.isdisjoint({value}.values)", settled=of_root)
         elif isinstance(search, VariableSearch):
             if self.variables.setdefault(search.name, value) != value:
                 self.reject_if(f"{value} is not {self.variables[search.name]}")
             if search.is_constant is not None:
-                self.reject_if(f"{'not ' * search.is_constant}{value}.values")
+                self.reject_if(f"{'not ' * search.is_constant}{value}.values", settled=of_root)
 
     def expression(self, search: ExpressionSearch, value: str) -> list[str]:
         """Returns the names of its sources."""
         if value != "root":
-            self.reject_if(f"{value}.opcode not in {self.passed(search.opcodes)} or {value}.kind is not ALU")
+            self.reject_if(
+                f"{value}.opcode not in {self.passed(search.opcodes)} or {value}.kind is not ALU", settled=True
+            )
         if "is_used_once" in search.conditions:
             self.reject_if(f"len({value}.uses) != 1")
         sources = [f"s{len(self.lines)}_{index}" for index in range(len(search.children))]
@@ -82,5 +90,5 @@ class _Writer:
             self.loops += 1
         # Leaves first, since they cost least.
         for child, index, _ in sorted(search.children, key=lambda entry: isinstance(entry[0], ExpressionSearch)):
-            self.node(child, f"{sources[index]}.value")
+            self.node(child, f"{sources[index]}.value", of_root=value == "root")
         return sources
