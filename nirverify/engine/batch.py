@@ -123,7 +123,7 @@ def _matches_in(passes: Passes, piece: Piece) -> tuple[int, Counter[int]]:
             matcher = rule_set.matcher(shader, None, policy=AS_MESA)
             for function in shader.functions:
                 for instruction in matcher.label(function):
-                    patterns = matcher.candidates(instruction)
+                    patterns = [x for x in matcher.candidates(instruction) if matcher.prefilters[x](instruction)]
                     counts.update(passes.numbers[x.rule] for x in patterns if matcher.match(x, instruction, match))
     return len(shaders), counts
 

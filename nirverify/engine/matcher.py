@@ -105,8 +105,8 @@ class Matcher:
         self._patterns = rule_set.patterns[dump, policy]
         self._guards: dict[str, bool | None] = {}
         self._by_state = Memo(self._of_state)
-        self._by_shape: dict[tuple[object, ...], list[tuple[Prefilter | None, Pattern]]] = {}
-        self._prefilters: Memo[Pattern, Prefilter | None] = Memo(lambda x: compile_prefilter(x.root, self.conditions))
+        self._by_shape: dict[tuple[object, ...], list[Pattern]] = {}
+        self.prefilters: Memo[Pattern, Prefilter] = Memo(lambda x: compile_prefilter(x.root, self.conditions))
         self._literals, self._transitions = rule_set.literals, rule_set.automaton.transitions
 
     def take_undecided(self) -> Counter[str]:
@@ -155,13 +155,13 @@ class Matcher:
             self._guards[rule.condition] = outcomes[key]
         return self._guards[rule.condition]
 
-    def candidates(self, instruction: Instruction) -> list[Pattern]:
-        """The automaton's candidates, less those that the instruction's shape or a prefilter rules out.
+    def candidates(self, instruction: Instruction) -> Sequence[Pattern]:
+        """The automaton's candidates, less those that the instruction's shape rules out.
 
         Most attempts would fail on a literal, a width or a flag, and shaders repeat a few such shapes.
         """
         if not self._by_state[instruction.state]:
-            return []
+            return ()
         shape: tuple[object, ...] = (instruction.state, instruction.opcode, instruction.bits, instruction.flags)
         for source in instruction.sources:
             value = source.value
@@ -171,20 +171,15 @@ class Matcher:
                 shape += (value.values if value.values[0] in self._literals else (), value.bits)
             else:
                 shape += (self._literals.intersection(value.values), value.bits)
-        filtered = self._by_shape.get(shape)
-        if filtered is None:
+        found = self._by_shape.get(shape)
+        if found is None:
             if len(self._by_shape) == _MOST_SHAPES:
                 self._by_shape.clear()
-            filtered = self._by_shape[shape] = [
-                (self._prefilters[pattern], pattern)
-                for pattern in self._by_state[instruction.state]
-                if pattern.root.could_match_sources(instruction)
-            ]
-        found = []
-        for prefilter, pattern in filtered:  # most lists are too short to repay a comprehension's call
-            if prefilter is None or prefilter(instruction):
-                found.append(pattern)
+            found = self._by_shape[shape] = self._of_shape(instruction)
         return found
+
+    def _of_shape(self, instruction: Instruction) -> list[Pattern]:
+        return [x for x in self._by_state[instruction.state] if x.root.could_match_sources(instruction)]
 
     def _of_state(self, state: int) -> list[Pattern]:
         rules = [self.rule_set.rules[index] for index in self.automaton.candidates(state)]

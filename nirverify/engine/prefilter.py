@@ -16,8 +16,7 @@ from nirverify.ir.instruction import ALU, Instruction
 Prefilter = Callable[[Instruction], bool]
 
 
-def compile_prefilter(root: ExpressionSearch, conditions: Conditions) -> Prefilter | None:
-    """None if it would test only what the automaton and the instruction's shape have settled."""
+def compile_prefilter(root: ExpressionSearch, conditions: Conditions) -> Prefilter:
     writer = _Writer()
     sources = writer.expression(root, "root")
     # The root reads all of its own sources, so here the swizzles are known.
@@ -26,7 +25,7 @@ def compile_prefilter(root: ExpressionSearch, conditions: Conditions) -> Prefilt
             for test in filter(None, map(conditions.source_test, child.conditions)):
                 writer.reject_if(f"not {writer.passed(test)}({sources[index]}, {sources[index]}.swizzle)")
     if not writer.is_useful:
-        return None
+        return bool  # which passes any instruction
     writer.emit("return True")
     exec(_compiled("\n".join([*writer.lines, " return False"])), writer.names)
     prefilter: Prefilter = writer.names["prefilter"]  # type: ignore[assignment]

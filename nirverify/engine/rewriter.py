@@ -113,7 +113,7 @@ class _Run:
     def try_rules(self, instruction: Instruction) -> Rewrite | None:
         matcher, match = self.matcher, self.match
         for pattern in matcher.candidates(instruction):
-            if matcher.match(pattern, instruction, match):
+            if matcher.prefilters[pattern](instruction) and matcher.match(pattern, instruction, match):
                 reason = matcher.conflict(pattern, match) or self.setup.withheld.get(pattern.rule)
                 if reason is None:
                     return self.apply(pattern, instruction)
