@@ -21,6 +21,9 @@ class Factors(IntEnum):
     OPPOSITE = 2
 
 
+UNRELATED = Factors.UNRELATED  # the usual answer, and looking a member up on an Enum is slow
+
+
 class Step(NamedTuple):
     opcode: str
     bits: int  # of the result
@@ -42,27 +45,27 @@ def _behind_negation(source: Source) -> tuple[bool, Instruction, Swizzle]:
 def factors_of(instruction: Instruction) -> Factors:
     """Whether it multiplies a value by itself, or by its own fneg."""
     if instruction.opcode not in MULTIPLYING:
-        return Factors.UNRELATED
-    a, b = instruction.sources[:2]
+        return UNRELATED
+    a, b = instruction.sources[0], instruction.sources[1]
     if a.value is b.value and a.swizzle == b.swizzle:
         return Factors.EQUAL
     if "fneg" not in (a.value.opcode, b.value.opcode):
-        return Factors.UNRELATED
+        return UNRELATED
     one, other = _behind_negation(a), _behind_negation(b)
-    return Factors.OPPOSITE if one[0] != other[0] and one[1:] == other[1:] else Factors.UNRELATED
+    return Factors.OPPOSITE if one[0] != other[0] and one[1:] == other[1:] else UNRELATED
 
 
 def factors_as_mesa(instruction: Instruction) -> Factors:
     """Mesa compares a constant first factor by value, and misses the fneg where the opcode's types have a size."""
     if instruction.opcode not in MULTIPLYING:
-        return Factors.UNRELATED
-    if (factors := factors_of(instruction)) is Factors.EQUAL:
+        return UNRELATED
+    factors, a, b = factors_of(instruction), instruction.sources[0], instruction.sources[1]
+    if factors is Factors.EQUAL:
         return factors
-    a, b = instruction.sources[:2]
     if a.value.kind is not CONSTANT:
-        return Factors.UNRELATED if instruction.opcode.endswith("z") else factors
+        return UNRELATED if instruction.opcode[-1] == "z" else factors
     opposite = b.value.kind is CONSTANT and _floats(a) == [-x for x in _floats(b)]
-    return Factors.OPPOSITE if opposite else Factors.UNRELATED
+    return Factors.OPPOSITE if opposite else UNRELATED
 
 
 def _floats(source: Source) -> list[float]:
