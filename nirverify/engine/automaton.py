@@ -58,6 +58,8 @@ class Automaton:
             self._searches[self._item(search)].append(index)
         self.states: list[Items] = [_JUST_ANY, frozenset((_ANY, _CONSTANT))]
         self._numbers = {items: number for number, items in enumerate(self.states)}
+        # Any other opcode leads to the wildcard state.
+        self.named = frozenset(self._items).union(x for x, name in self._unsized.items() if name in self._items)
         self.transitions = Memo(self._transitions)
 
     def search_opcode(self, opcode: str) -> str:

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from nirverify.analysis.policy import Policy
-from nirverify.engine.automaton import CONST_STATE, Automaton
+from nirverify.engine.automaton import CONST_STATE, WILDCARD_STATE, Automaton
 from nirverify.engine.conditions import Conditions
 from nirverify.engine.cross_dialect import dialect_conflict, has_other_flags, has_same_opcodes
 from nirverify.engine.folding import folder_for
@@ -117,10 +117,10 @@ class Matcher:
     def label(self, function: Function) -> list[Instruction]:
         """Gives each value its state, and returns the ALU instructions."""
         self.conditions.forget()
-        found, state_of = [], self.state_of
+        found, state_of, named = [], self.state_of, self.automaton.named
         for line in function.lines():
             if line.kind is ALU:
-                line.state = state_of(line)
+                line.state = state_of(line) if line.opcode in named else WILDCARD_STATE
                 found.append(line)
             elif line.kind is CONSTANT:
                 line.state = CONST_STATE
@@ -240,8 +240,8 @@ class Matcher:
 
     def conflict(self, pattern: Pattern, match: Match) -> str | None:
         """Why the rule's proof would not cover this match."""
-        rule, root = pattern.rule, match.bound[0][1]
-        if self.policy.checked_shapes_only and root.components > pattern.checked_components:
+        rule = pattern.rule
+        if self.policy.checked_shapes_only and match.bound[0][1].components > pattern.checked_components:
             return f"it is checked for at most {pattern.checked_components} components"
         if self._is_native:
             return None

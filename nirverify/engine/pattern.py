@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from nirverify.analysis.policy import Policy
 from nirverify.ir import instruction as ir
+from nirverify.ir.constants import as_float
 from nirverify.ir.instruction import ALU, CONSTANT, IDENTITY, Instruction, Source, Swizzle
 from nirverify.rules.instances import widths_of
 from nirverify.rules.signatures import signatures_of
@@ -117,7 +118,7 @@ class LiteralSearch(Search):
             return (bits,)
         if value == 0 and not signed_zeros:
             return (0, soft.sign_bit(FLOATS[size]))
-        return (bits,) if soft.decode(FLOATS[size], bits) == value else ()
+        return (bits,) if as_float(bits, size) == value else ()
 
     def match(self, match: Match, value: Instruction, swizzle: Swizzle, source: Source | None) -> bool:
         if value.kind is CONSTANT:
