@@ -52,7 +52,8 @@ def test_every_component_is_in_its_range_in_every_reading(dialect):
 
 
 @pytest.mark.parametrize(("dialect", "policy"), ANALYSES)
-def test_after_rewrites_it_answers_as_a_fresh_analysis(dialect, policy):
+@pytest.mark.parametrize("share", [1, 0.3])  # with few questions, a rewrite also meets ranges that are still dropped
+def test_after_rewrites_it_answers_as_a_fresh_analysis(dialect, policy, share):
     for seed in range(40):
         rng = random.Random(seed)
         lines = generate(rng, NAMES, dialect)
@@ -60,7 +61,7 @@ def test_after_rewrites_it_answers_as_a_fresh_analysis(dialect, policy):
         asked = [(values[place], index, swizzle) for place, index, swizzle in questions(lines)]
         for _ in range(6):
             fresh = RangeAnalysis(dialect, policy)
-            for question in [each for each in asked if not each[0].removed]:
+            for question in [each for each in asked if not each[0].removed and rng.random() < share]:
                 for name in ("is_not_negative", "is_not_positive", "is_integral", "is_finite_not_zero"):
                     assert kept.holds(name, *question) is fresh.holds(name, *question), seed
             old = rng.choice([value for value in values if value.kind is Kind.ALU and not value.removed])
