@@ -16,7 +16,6 @@ from nirverify.semantics.opcodes import opcodes_of, unsized_conversions
 
 WILDCARD_STATE, CONST_STATE = 0, 1
 _ANY, _CONSTANT = 0, 1  # the two items that are leaves
-_JUST_ANY, _ALWAYS_ANY = frozenset((_ANY,)), itertools.repeat(_ANY)
 
 Items = frozenset[int]
 
@@ -56,7 +55,7 @@ class Automaton:
         self.literals: set[tuple[type, float]] = set()  # with the type, since 1 == 1.0
         for index, search in enumerate(searches):
             self._searches[self._item(search)].append(index)
-        self.states: list[Items] = [_JUST_ANY, frozenset((_ANY, _CONSTANT))]
+        self.states: list[Items] = [frozenset((_ANY,)), frozenset((_ANY, _CONSTANT))]
         self._numbers = {items: number for number, items in enumerate(self.states)}
         # Any other opcode leads to the wildcard state.
         self.named = frozenset(self._items).union(x for x, name in self._unsized.items() if name in self._items)
@@ -124,7 +123,8 @@ class Automaton:
         return Transitions(filtered, Memo(partial(self._reached, opcode)))
 
     def _reached(self, opcode: str, sources: tuple[Items, ...]) -> int:
-        items = frozenset(map(self._items.get(opcode, {}).get, itertools.product(*sources), _ALWAYS_ANY)) | _JUST_ANY
+        known = self._items.get(opcode, {})
+        items = frozenset([_ANY, *[known[children] for children in itertools.product(*sources) if children in known]])
         if items not in self._numbers:
             self._numbers[items] = len(self.states)
             self.states.append(items)

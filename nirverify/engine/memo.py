@@ -10,7 +10,7 @@ Value = TypeVar("Value")
 
 
 class Memo(dict[Key, Value]):
-    """For inner loops, where a subscript costs half as much as a call of a cached function."""
+    """For inner loops, where a subscript costs less than a call of a cached function."""
 
     __slots__ = ("_compute",)
 

@@ -76,9 +76,8 @@ class _Writer:
     def expression(self, search: ExpressionSearch, value: str) -> list[str]:
         """Returns the names of its sources."""
         if value != "root":
-            self.reject_if(
-                f"{value}.opcode not in {self.passed(search.opcodes)} or {value}.kind is not ALU", settled=True
-            )
+            opcodes = self.passed(search.opcodes)
+            self.reject_if(f"{value}.opcode not in {opcodes} or {value}.kind is not ALU", settled=True)
         if "is_used_once" in search.conditions:
             self.reject_if(f"len({value}.uses) != 1")
         sources = [f"s{len(self.lines)}_{index}" for index in range(len(search.children))]

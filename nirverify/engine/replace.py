@@ -100,11 +100,8 @@ class Builder:
         sources: list[Read] = []
         for source in node.sources:  # too few to repay a comprehension's call
             sources.append(self._node(source, inputs[len(sources)].components or components))
-        if (
-            self.folds
-            and sources[0][0].opcode in _FOLDABLE
-            and (made := self.folded(opcode, bits, components, sources))
-        ):
+        may_fold = self.folds and sources[0][0].opcode in _FOLDABLE
+        if may_fold and (made := self.folded(opcode, bits, components, sources)):
             return made
         flags = self.flags
         for mark in node.marks:

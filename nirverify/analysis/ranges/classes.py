@@ -95,7 +95,8 @@ def lifted(on_singles: Callable[..., Classes]) -> Callable[..., Classes]:
         for index, classes in enumerate(sets):
             if classes not in _SINGLES:
                 result, given = 0, list(sets)
-                for given[index] in singles(classes):
+                for part in singles(classes):
+                    given[index] = part
                     result |= on_sets(*given)
                 return result
         return on_singles(*sets)
