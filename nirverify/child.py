@@ -2,6 +2,9 @@
 
 The parent calls `run` with the name of a module, which calls `serve` when it is run as a program. The limits keep
 an honest file from doing harm. They are no sandbox for a hostile one.
+
+Starting Python costs more than running most files. So that program is a server, which runs no file itself and
+forks for each. Within `shared_servers` it serves more than one.
 """
 
 from __future__ import annotations
@@ -9,9 +12,12 @@ from __future__ import annotations
 import contextlib
 import os
 import pickle
+import select
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterator
+from contextvars import ContextVar
+from functools import lru_cache
 from pathlib import Path
 from typing import NoReturn
 
@@ -22,27 +28,100 @@ Failure = tuple[str, int]
 """A cause, and its line in the file or 0."""
 
 _MOST_CHARACTERS = 500
+_MESSAGE_BYTES = 1 << 13
+_path = lru_cache(maxsize=1024)(Path)  # each job names the same modules
+
+
+class _Server:
+    """Its standard input is a socket that only we hold. It is sent a folder, and answers with the job's status."""
+
+    def __init__(self, module: str, environment: dict[str, str]) -> None:
+        import socket  # here, or the server would pay for these too
+        import subprocess
+        import tempfile
+
+        with contextlib.ExitStack() as stack:
+            self.folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="nirverify-"))
+            self._socket, theirs = socket.socketpair()
+            stack.enter_context(self._socket)
+            with theirs:
+                self._process = subprocess.Popen(
+                    [sys.executable, "-B", "-m", module],
+                    cwd=self.folder,
+                    env=environment | {"TMPDIR": self.folder},
+                    stdin=theirs.fileno(),
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                    start_new_session=True,
+                )
+            stack.callback(self._stop)
+            self.close = stack.pop_all().close
+
+    @property
+    def is_running(self) -> bool:
+        return self._process.poll() is None
+
+    def status_of_job(self, scratch: str) -> int:
+        try:
+            self._socket.sendall(os.fsencode(scratch))
+            answer = self._socket.recv(_MESSAGE_BYTES)
+        except ConnectionError:
+            answer = b""
+        except BaseException:
+            self._stop()  # before the job's folder is removed
+            raise
+        return int(answer) if answer else self._process.wait() or 1
+
+    def _stop(self) -> None:
+        import socket
+
+        if self.is_running:
+            self._socket.shutdown(socket.SHUT_WR)  # which a forked copy of our end cannot hold off
+            self._process.wait()
+
+
+_SERVERS: ContextVar[tuple[contextlib.ExitStack, dict[Hashable, _Server]]] = ContextVar("servers")
+
+
+@contextlib.contextmanager
+def shared_servers() -> Iterator[None]:
+    """The servers that `run` starts stay until the outermost such block ends."""
+    with contextlib.ExitStack() as stack:
+        stack.callback(_SERVERS.reset, _SERVERS.set(_SERVERS.get((stack, {}))))
+        yield
+
+
+def _server_for(module: str) -> _Server:
+    inherited = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    search_path = os.pathsep.join([*map(os.path.abspath, inherited), str(Path(__file__).parents[1])])
+    # A fixed seed keeps the order of rules that are made from a set.
+    environment = {**os.environ, "PYTHONPATH": search_path, "PYTHONHASHSEED": "0"}
+    (stack, servers), key = _SERVERS.get(), (module, frozenset(environment.items()))
+    if key not in servers or not servers[key].is_running:
+        servers[key] = _Server(module, environment)
+        stack.callback(servers[key].close)
+    return servers[key]
 
 
 def run(module: str, path: Path, *arguments: object, seconds: int, memory: int) -> bytes:
     """Returns what the module's job makes of the file and the arguments. Any failure is an `InputError`."""
-    import tempfile  # as with subprocess, each child would pay for it
+    import tempfile
 
     place = Place(str(path))
     try:
-        with tempfile.TemporaryDirectory(prefix="nirverify-") as scratch:
+        with shared_servers(), tempfile.TemporaryDirectory(dir=(server := _server_for(module)).folder) as scratch:
             Path(scratch, "request").write_bytes(pickle.dumps((os.path.abspath(path), arguments, seconds, memory)))
-            status = _wait_for(module, scratch)
+            status = server.status_of_job(scratch)
             reply = Path(scratch, "reply").read_bytes() if status == 0 else b""
     except OSError as error:
         raise InputError(f"cannot run the file: {error}", place) from None
     if not reply:
-        if sys.platform != "win32" and status == -signal.SIGALRM:
+        if status == -signal.SIGALRM:
             raise InputError(f"the file ran over the limit of {seconds} seconds", place)
         raise InputError(f"the file ended its process with status {status} before it was read", place)
     result: bytes | Failure
     result, read = pickle.loads(reply)
-    reads.note(*map(Path, read))
+    reads.note(*map(_path, read))
     if isinstance(result, bytes):
         return result
     raise error_of(result, path)
@@ -54,34 +133,11 @@ def error_of(failure: Failure, path: Path) -> InputError:
     return InputError(printable, Place(str(path), line))
 
 
-def _wait_for(module: str, scratch: str) -> int:
-    import subprocess
-
-    inherited = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
-    search_path = os.pathsep.join([*map(os.path.abspath, inherited), str(Path(__file__).parents[1])])
-    with subprocess.Popen(
-        [sys.executable, "-B", "-m", module],
-        cwd=scratch,
-        # A fixed seed keeps the order of rules that are made from a set.
-        env={**os.environ, "PYTHONPATH": search_path, "PYTHONHASHSEED": "0", "TMPDIR": scratch},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    ) as child:
-        try:
-            return child.wait()
-        finally:
-            child.kill()
-            if sys.platform != "win32":
-                with contextlib.suppress(ProcessLookupError, PermissionError):
-                    os.killpg(child.pid, signal.SIGKILL)
-
-
 def serve(job: Callable[..., bytes], describe: Callable[[BaseException, str], Failure]) -> NoReturn:
     """The child's side: replies with `job(file, *arguments)`, or with `describe(error, file)` if that raises."""
     from nirverify.read_only import confine_to
 
+    os.chdir(_forked_for_each_job())
     file, arguments, seconds, memory = pickle.loads(Path("request").read_bytes())
     _limit_process(seconds, memory)
     confine_to(os.getcwd())
@@ -101,11 +157,40 @@ def serve(job: Callable[..., bytes], describe: Callable[[BaseException, str], Fa
     os._exit(0)
 
 
+def _forked_for_each_job() -> str:
+    """Returns only in a job's own process, with its folder. When the socket closes, the job and the server end."""
+    import gc
+    import resource  # noqa: F401 - once for all jobs
+
+    woken, wake = os.pipe()
+    os.set_blocking(wake, False)
+    signal.set_wakeup_fd(wake)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGCHLD})
+    gc.freeze()  # a scan would make the job copy every page
+    while scratch := os.fsdecode(os.read(0, _MESSAGE_BYTES)):
+        if not (job := os.fork()):
+            os.setsid()
+            signal.set_wakeup_fd(-1)
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            os.close(woken)
+            os.close(wake)
+            os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+            sys.path[:] = [scratch if entry == os.getcwd() else entry for entry in sys.path]
+            os.environ["TMPDIR"] = scratch
+            return scratch
+        while not (ended := os.waitpid(job, os.WNOHANG))[0]:
+            if 0 in select.select([0, woken], [], [])[0]:
+                os.kill(job, signal.SIGKILL)
+            os.read(woken, _MESSAGE_BYTES)
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(job, signal.SIGKILL)
+        os.write(0, b"%d" % os.waitstatus_to_exitcode(ended[1]))
+    os._exit(0)
+
+
 def _limit_process(seconds: int, memory: int) -> None:
     """Sets limits that the kernel enforces, so that they hold even inside a long call into C."""
-    if sys.platform == "win32":
-        return
-    import fcntl
     import resource
 
     signal.alarm(seconds)
@@ -114,8 +199,3 @@ def _limit_process(seconds: int, memory: int) -> None:
         allowed = resource.getrlimit(resource.RLIMIT_AS)[0]
         memory = memory if allowed == resource.RLIM_INFINITY else min(memory, allowed)
         resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
-    # Standard input is a pipe that only the parent holds. When that closes, SIGIO ends this process.
-    lifeline = os.dup(0)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
-    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)

@@ -93,10 +93,11 @@ def test_ctrl_c_at_start_up(module, action):
 def test_a_stopped_fix_leaves_nothing_behind(tmp_path, monkeypatch, number):
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setenv("TMPDIR", str(scratch))
-    stop = f"import os, time; os.kill(os.getppid(), {number}); time.sleep(30)"
+    stop = f"import os, time; os.kill(int(os.environ['CHECK']), {number}); time.sleep(30)"
     text = f"rules = [{WRONG}]\nif '@' in rules[0][0][1]: {stop}\n"  # once it is the edited text that runs
     Path("wrong.py").write_text(text)
-    done = after(f"signal.signal({number}, signal.SIG_DFL)", "check", "wrong.py", "--fix", "--no-cache")
+    setup = f"import os; os.environ['CHECK'] = str(os.getpid()); signal.signal({number}, signal.SIG_DFL)"
+    done = after(setup, "check", "wrong.py", "--fix", "--no-cache")
     assert (done.returncode, done.stderr, Path("wrong.py").read_text()) == (-number, "", text)
     assert (sorted(os.listdir()), os.listdir(scratch)) == (["right.py", "wrong.py"], [])
 

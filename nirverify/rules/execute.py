@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import gc
 import io
 import os
@@ -86,4 +87,5 @@ class _Pickler(pickle.Pickler):
 _PLAIN: dict[type, Any] = {tuple: tuple, list: list, int: int, float: float, str: str.__str__}
 
 if __name__ == "__main__":
+    argparse.ArgumentParser()  # imports what a parser needs, once for all files
     child.serve(_run, _failure)

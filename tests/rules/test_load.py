@@ -202,7 +202,7 @@ def test_the_child_ends_with_its_parent(tmp_path, stop):
         "load_files([pathlib.Path(sys.argv[1])], lambda *_: Dialect.of())"
     )
     with subprocess.Popen([sys.executable, "-c", program, file, tmp_path], stderr=subprocess.DEVNULL) as parent:
-        while not any(tmp_path.glob("nirverify-*/ready")):
+        while not any(tmp_path.glob("nirverify-*/*/ready")):
             assert parent.poll() is None
             time.sleep(0.02)
         parent.send_signal(stop)
