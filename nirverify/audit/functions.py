@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from nirverify.c.syntax import closing, split, tokens, without_comments
 
 _DEFINE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(?:\(([^)\n]*)\))?(.*)", re.MULTILINE)
 _DIRECTIVE = re.compile(r"^[ \t]*#(.*)", re.MULTILINE)
-_ENUM = re.compile(r"\benum\b[^{};()]*\{([^{}]*)\}")
-_TYPEDEF = re.compile(r"\btypedef\s([\w\s]*)\s(\w+)\s*;")
+# These start with their word, which `re` finds far sooner than a boundary.
+_ENUM = re.compile(r"enum\b(?<!\wenum)[^{};()]*\{([^{}]*)\}")
+_TYPEDEF = re.compile(r"typedef(?<!\wtypedef)\s([\w\s]*)\s(\w+)\s*;")
 _MOST_TOKENS = 1_000_000
 _MOST_NESTING = 8
 
@@ -21,20 +22,18 @@ class CFunction(NamedTuple):
     body: list[str]
 
 
-def _expanded(words: list[str], macros: Mapping[str, CFunction]) -> Iterator[str]:
+def _expanded(words: list[str], macros: Mapping[str, CFunction]) -> list[str]:
     """One round of expanding the macros that take arguments."""
-    index = 0
-    while index < len(words):
-        macro = macros.get(words[index]) if words[index + 1 : index + 2] == ["("] else None
-        if macro is None:
-            yield words[index]
-        else:
-            end = closing(words, index + 1)
+    result: list[str] = []
+    done = 0
+    for index in [index for index, word in enumerate(words) if word in macros]:
+        if index >= done and words[index + 1 : index + 2] == ["("] and len(result) < _MOST_TOKENS:
+            macro, end = macros[words[index]], closing(words, index + 1)
             values = dict(zip(macro.parameters, split(words[index + 2 : end], ","), strict=False))
             text = " ".join(part for word in macro.body for part in values.get(word, [word]))
-            yield from text.replace(" ## ", "").split()
-            index = end
-        index += 1
+            result += words[done:index] + text.replace(" ## ", "").split()
+            done = end + 1
+    return (result + words[done:])[:_MOST_TOKENS]
 
 
 def functions(text: str) -> dict[str, CFunction]:
@@ -49,7 +48,7 @@ def functions(text: str) -> dict[str, CFunction]:
     words = tokens(_DIRECTIVE.sub(lambda match: "" if "define" in match[1] else match[1] + ";", text))
     for _ in range(_MOST_NESTING):
         if not macros.keys().isdisjoint(words):
-            words = [word for word, _ in zip(_expanded(words, macros), range(_MOST_TOKENS), strict=False)]
+            words = _expanded(words, macros)
     index = 0
     while index < len(words):
         if words[index] == "(":

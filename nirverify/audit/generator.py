@@ -10,7 +10,7 @@ import json
 import os
 import sys
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -68,7 +68,7 @@ def _answer(generator: Any, rule: Any) -> tuple[str, list[str]]:
         return lines[0] if isinstance(error, SystemExit) and not lines[0].startswith("Failed") else lines[-1], []
     if not isinstance(built.condition, str):
         return "it takes the third element for the condition; write 'true' there", []
-    return "", [*_conditions(built.search), *_conditions(built.replace)]
+    return "", _conditions([built.replace, built.search])
 
 
 def _translated(generator: Any, raw: Any) -> Any:
@@ -87,11 +87,13 @@ def _translated(generator: Any, raw: Any) -> Any:
     return member("TestStatus")[raw.name] if isinstance(raw, TestStatus) else raw
 
 
-def _conditions(value: Any) -> Iterator[str]:
-    if isinstance(condition := getattr(value, "cond", None), str):
-        yield from condition.strip("()").replace(" ", "").split(",")
-    for source in getattr(value, "sources", ()):
-        yield from _conditions(source)
+def _conditions(waiting: list[Any]) -> list[str]:
+    words = []
+    while waiting:
+        if isinstance(condition := getattr(value := waiting.pop(), "cond", None), str):
+            words += condition.strip("()").replace(" ", "").split(",")
+        waiting += getattr(value, "sources", ())[::-1]
+    return words
 
 
 if __name__ == "__main__":

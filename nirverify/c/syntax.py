@@ -14,7 +14,8 @@ MAX_LENGTH = 20_000
 MAX_DEPTH = 120
 
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|//[^\n]*", re.DOTALL)
-_STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*")|' + _COMMENT.pattern, re.DOTALL)
+_STRING_OR_COMMENT = re.compile(r'"(?:\\.|[^"\\\n])*"|' + _COMMENT.pattern, re.DOTALL)
+_CONTINUATION = re.compile(r"\\\r?\n")
 _TYPE_NAME = re.compile(r"\b(?:(?:u?int|float|bool)\d+_t|size_t|bool|nir_const_value|nir_def|nir_shader)\b")
 _DECLARES = re.compile(r"(?:^|[(,;{}:]|\bconst|\bstatic) ?(nir_\w+|\w+_t)\b[ *]+(?=[A-Za-z_])")
 _CLOSERS = {"(": ")", "{": "}"}
@@ -24,7 +25,7 @@ _TOKEN = re.compile(r"\.?\d(?:[eEpP][-+]|[\w.])*|\w+|<<=?|>>=?|->|\+\+|--|&&|\|\
 
 def without_comments(text: str) -> str:
     """Also joins continued lines."""
-    return _STRING_OR_COMMENT.sub(lambda match: match[1] or " ", re.sub(r"\\\r?\n", " ", text))
+    return _STRING_OR_COMMENT.sub(lambda match: match[0] if match[0][0] == '"' else " ", _CONTINUATION.sub(" ", text))
 
 
 def tokens(text: str, *, knows_strings: bool = True) -> list[str]:
@@ -34,12 +35,14 @@ def tokens(text: str, *, knows_strings: bool = True) -> list[str]:
 
 def closing(words: list[str], start: int) -> int:
     """Where the bracket at `start` closes; past the end if it never does."""
-    depth = 0
-    for index in range(start, len(words)):
-        depth += (words[index] == words[start]) - (words[index] == _CLOSERS[words[start]])
-        if not depth:
-            return index
-    return len(words)
+    opener, after, unclosed = words[start], start + 1, 1
+    try:
+        while unclosed:
+            end = words.index(_CLOSERS[opener], after)
+            unclosed, after = unclosed + words[after:end].count(opener) - 1, end + 1
+    except ValueError:
+        return len(words)
+    return after - 1
 
 
 def split(words: list[str], separator: str) -> list[list[str]]:
