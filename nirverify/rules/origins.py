@@ -19,6 +19,7 @@ Site = tuple[int, tuple[tuple[int, int, int] | None, ...], Extent]
 """A line, the span of each element, and the extent of the whole; no spans where they cannot be known."""
 
 _LEAVES = (ast.Constant, ast.Name)
+_TUPLE, _CALL = (ast.Name(f"__nirverify_{x}__", ast.Load(), lineno=1, col_offset=0) for x in ("tuple", "call"))
 
 
 class Origins:
@@ -32,7 +33,7 @@ class Origins:
         self.templates: dict[int, int] = {}  # by the site of a call, that of the first tuple among its arguments
         self.pass_calls: list[ast.Call] = []
         self._replaced: list[tuple[ast.AST, str, object]] = []  # each field that `instrument` changed, as it was
-        self.hooks = {"__nirverify_tuple__": self._tuple, "__nirverify_call__": self._call}
+        self.hooks = {_TUPLE.id: self._tuple, _CALL.id: self._call}
 
     def instrument(self, parent: ast.AST) -> None:
         for field in parent._fields:
@@ -66,8 +67,8 @@ class Origins:
             site = self._site(node, node.lineno, node.elts)
             if search_of(node):
                 self.rules[site] = node.lineno, node.col_offset
-            self.instrument(node)
-            return _hook("__nirverify_tuple__", node, site, node.elts)
+            elements = [x if isinstance(x, _LEAVES) else self._instrumented(x) for x in node.elts]
+            return _hook(_TUPLE, node, site, elements)
         if isinstance(node, ast.Call) and name_of(node.func) == "AlgebraicPass":
             self.pass_calls.append(node)
         if isinstance(node, ast.Call) and (line := _line_of_result(node)):
@@ -77,7 +78,7 @@ class Origins:
             if patterns:
                 hook: Any = node.args[patterns[0]]
                 self.templates[site] = hook.args[0].value
-            return _hook("__nirverify_call__", node, site, [node])
+            return _hook(_CALL, node, site, [node])
         self.instrument(node)
         return node
 
@@ -126,6 +127,8 @@ def _line_of_result(call: ast.Call) -> int | None:
 
 
 def _span(node: ast.expr) -> tuple[int, int, int] | None:
+    if isinstance(node, ast.Tuple):  # too common to go through the cases
+        return None
     if not isinstance(node, _LEAVES):
         match node:
             case ast.Call(ast.Attribute(ast.Constant() as template, "format")):
@@ -139,9 +142,9 @@ def _span(node: ast.expr) -> tuple[int, int, int] | None:
     return (node.lineno, node.col_offset, node.end_col_offset or 0) if node.lineno == node.end_lineno else None
 
 
-_LOAD = ast.Load()
-
-
-def _hook(name: str, original: ast.expr, site: int, arguments: list[ast.expr]) -> ast.Call:
-    position: Any = {"lineno": original.lineno, "col_offset": original.col_offset}
-    return ast.Call(ast.Name(name, _LOAD, **position), [ast.Constant(site, **position), *arguments], [], **position)
+def _hook(name: ast.Name, original: ast.expr, site: int, arguments: list[ast.expr]) -> ast.Call:
+    number = ast.Constant(site)
+    call = ast.Call(name, [number, *arguments], [])
+    call.lineno = number.lineno = original.lineno
+    call.col_offset = number.col_offset = original.col_offset
+    return call

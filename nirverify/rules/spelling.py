@@ -33,10 +33,10 @@ def name_of(node: ast.AST) -> str:
 
 def search_of(node: ast.AST) -> list[ast.expr]:
     """The opcode and sources, if the node has the shape of a rule."""
-    match node:
-        case ast.Tuple([ast.Tuple([head, _, *_] as search), _, *_], ast.Load()):
-            if not isinstance(head, ast.Tuple | ast.Constant) or isinstance(getattr(head, "value", None), str):
-                return search
+    if isinstance(node, ast.Tuple) and len(node.elts) > 1 and isinstance(first := node.elts[0], ast.Tuple):
+        head = first.elts[0] if len(first.elts) > 1 and isinstance(node.ctx, ast.Load) else first
+        if not isinstance(head, (ast.Tuple, ast.Constant)) or isinstance(getattr(head, "value", None), str):
+            return first.elts
     return []
 
 
@@ -56,30 +56,40 @@ def walk(root: ast.AST) -> list[ast.AST]:
 
 def withheld(module: ast.Module, arguments: Collection[str], in_functions: bool) -> Iterator[tuple[ast.AST, str]]:
     """The code that a real build may run though we do not, each part with the reason."""
-    nodes = walk(module)
-    used = {name_of(node) for node in nodes}
-    inputs = {*arguments, *_SURROUNDINGS}
+    nodes: list[ast.AST] = [module]
+    parents: dict[ast.AST, ast.AST] = {}
+    by_name = defaultdict(list)
+    for node in nodes:  # which grows
+        if name := name_of(node):
+            by_name[name].append(node)
+        for child in _children(node):
+            nodes.append(child)
+            parents[child] = node
+    inputs: set[str] = set()
+    readers: set[ast.AST] = set()  # the nodes with the name of an input in them
+    reads_input = readers.__contains__
 
-    @cache
-    def names_in(value: ast.AST) -> set[str]:
-        if isinstance(value, ast.Call) and name_of(value.func) in ("parse_args", "parse_known_args"):
-            return set()  # each argument counts by its own name
-        return {name_of(value)}.union(*map(names_in, _children(value)))
+    def add_inputs(names: Iterable[str]) -> None:
+        for name in set(names) - inputs:
+            inputs.add(name)
+            for node in by_name.get(name, ()):
+                # Each argument counts by its own name, and not as part of the call that parses them.
+                while node not in readers and not _parses_arguments(node):
+                    readers.add(node)
+                    node = parents.get(node, node)
 
-    def reads_input(value: ast.AST) -> bool:
-        return not inputs.isdisjoint(names_in(value))
-
+    add_inputs([*arguments, *_SURROUNDINGS])
     functions = {node.name: node for node in nodes if isinstance(node, ast.FunctionDef)}
-    flows: list[ast.AST] = [node for node in nodes if isinstance(node, ast.Assign | ast.Call)]
+    flows: list[ast.AST] = [node for node in nodes if isinstance(node, (ast.Assign, ast.Call))]
     known = 0
     while known < len(inputs):
         known = len(inputs)
         for node in flows:
             match node:
                 case ast.Assign(targets, value) if reads_input(value):
-                    inputs.update(x.id for target in targets for x in walk(target) if isinstance(x, ast.Name))
+                    add_inputs(x.id for target in targets for x in walk(target) if isinstance(x, ast.Name))
                 case ast.Call(ast.Name(name)) if name in functions and reads_input(node):
-                    inputs.update(x.arg for x in walk(functions[name].args) if isinstance(x, ast.arg))
+                    add_inputs(x.arg for x in walk(functions[name].args) if isinstance(x, ast.arg))
 
     def depends(node: ast.AST) -> bool:
         match node:
@@ -92,15 +102,15 @@ def withheld(module: ast.Module, arguments: Collection[str], in_functions: bool)
         return isinstance(node, ast.BoolOp) and reads_input(node)
 
     for node in nodes:
-        if isinstance(node, ast.Name | ast.Tuple):
-            if search_of(node) and reads_input(node):
+        if isinstance(node, (ast.Name, ast.Tuple)):
+            if reads_input(node) and search_of(node):
                 yield node, VARIES
             continue
         if depends(node):
             yield node, _UNGUESSED
         elif isinstance(node, ast.Try) and node.handlers:
             yield from ((statement, "the file caught an error before it") for statement in node.body[1:])
-        elif isinstance(node, ast.FunctionDef) and in_functions and node.name not in used:
+        elif isinstance(node, ast.FunctionDef) and in_functions and node.name not in by_name:
             yield node, f"nothing calls {node.name}(); put its rules in a top-level list"
         body = getattr(node, "body", None)
         statements = body if isinstance(body, list) else []
@@ -112,13 +122,17 @@ def withheld(module: ast.Module, arguments: Collection[str], in_functions: bool)
 def rules_by_name(module: ast.Module, names: Collection[str]) -> dict[str, list[ast.AST]]:
     """For each of these variables, the rules that are written where it is assigned or added to."""
     found: dict[str, list[ast.AST]] = defaultdict(list)
-    for node in walk(module):
+    for node in (node for node in walk(module) if not isinstance(node, (ast.Name, ast.Tuple))):
         match node:
             case ast.Assign([ast.Name(name), *_]) | ast.AugAssign(ast.Name(name)) | ast.AnnAssign(ast.Name(name)):
                 found[name] += filter(search_of, walk(node) if name in names else ())
             case ast.Call(ast.Attribute(ast.Name(name), "append" | "extend" | "insert")):
                 found[name] += filter(search_of, walk(node) if name in names else ())
     return found
+
+
+def _parses_arguments(node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and name_of(node.func) in ("parse_args", "parse_known_args")
 
 
 def _leaves(node: ast.AST) -> bool:
