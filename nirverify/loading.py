@@ -9,15 +9,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nirverify.rules.tree import Rule, Variable, nodes
+from nirverify.rules.tree import Rule, Variable, conditions_in, nodes
 from nirverify.semantics.conditions import all_conditions, variable_conditions
 from nirverify.semantics.dialect import NEWEST, Dialect, StatedCondition
 
 if TYPE_CHECKING:
     from nirverify.audit.source import Source
     from nirverify.audit.tree import Audited
-    from nirverify.rules.load import RuleFile
-    from nirverify.rules.runs import Runner
+    from nirverify.rules.load import RuleFile, Steps
 
 Meanings = Sequence[StatedCondition]  # from audit.meanings.read_meanings
 
@@ -50,9 +49,8 @@ class Trees:
         dialect = file.rules[0].dialect
         if tree is None:
             return dialect
-        names = {
-            x.condition for rule in file.rules for x in nodes(rule.search) if isinstance(x, Variable) and x.condition
-        }
+        searches = [rule.search for rule in file.rules if conditions_in(rule)]
+        names = {x.condition for search in searches for x in nodes(search) if isinstance(x, Variable) and x.condition}
         names -= {*variable_conditions(dialect), *(x.name for x in dialect.tree_conditions)}
         if not names:
             return dialect
@@ -125,7 +123,7 @@ def load(
     is_past: bool = False,
     meanings: Meanings = (),
     trees: Trees | None = None,
-    run: Runner | None = None,
+    steps: Steps | None = None,
 ) -> list[Rule]:
     """The rules of files and directories; the bundled ones where there is no path.
 
@@ -133,8 +131,7 @@ def load(
     A rule that its tree cannot build is an error, unless the files are a past revision's, which nobody can mend.
     """
     from nirverify.rules.discovery import bundled_files, find_tree
-    from nirverify.rules.load import load_files
-    from nirverify.rules.runs import read_every_way
+    from nirverify.rules.load import PLAIN_STEPS, load_files
 
     trees = trees or Trees(cache_dir, quiet=is_past)
     if dialect is not None:
@@ -147,7 +144,7 @@ def load(
         return trees.dialect(version, tree_of[file])
 
     bundled = bundled_files()
-    files = load_files(paths or bundled, dialect_for, run or read_every_way)
+    files = load_files(paths or bundled, dialect_for, steps or PLAIN_STEPS)
     by_tree: dict[Path, list[RuleFile]] = defaultdict(list)
     for file in () if is_past else files:
         # A tree builds its passes, whichever dialect they are checked in.

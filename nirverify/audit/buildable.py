@@ -18,7 +18,7 @@ from nirverify.c.syntax import tokens
 from nirverify.errors import InputError
 from nirverify.rules.grammar import LISTED_MARKS
 from nirverify.rules.load import RuleFile, raise_all
-from nirverify.rules.tree import Expression, Rule, Variable, nodes
+from nirverify.rules.tree import Expression, Rule, Variable, conditions_in, nodes, opcodes_in
 from nirverify.semantics.dialect import Feature
 from nirverify.semantics.opcodes import unsized_conversions
 
@@ -68,7 +68,8 @@ class _Tree:
         self._opcodes = {*names, *unsized_conversions(self._dialect).keys() & {x.rstrip("0123468") for x in names}}
 
     def lacks(self, rule: Rule, refusal: str, conditions: list[str]) -> Iterator[str]:
-        expressions = [x for side in (rule.search, rule.replace) for x in nodes(side) if isinstance(x, Expression)]
+        sides = () if self._has_generator and opcodes_in(rule) <= self._opcodes else (rule.search, rule.replace)
+        expressions = [x for side in sides for x in nodes(side) if isinstance(x, Expression)]
         for name in dict.fromkeys(x.opcode for x in expressions if x.opcode not in self._opcodes):
             yield _missing("opcode", name, self._opcodes)
         if refusal:
@@ -112,7 +113,7 @@ class _Scope:
         self._lacks_in = cache(lambda text: list(self._names_in(text)))
 
     def lacks(self, rule: Rule) -> Iterator[str]:
-        for node in nodes(rule.search) if self._knows_conditions else ():
+        for node in nodes(rule.search) if self._knows_conditions and conditions_in(rule) else ():
             if isinstance(node, Expression):
                 for name in node.conditions:
                     yield from self._condition(name, of_opcode=True)

@@ -143,7 +143,8 @@ def command(
         ),
         progress,
     )
-    protect({rule.place.file for rule in gate.loaded}, reports)
+    if reports:
+        protect({rule.place.file for rule in gate.loaded}, reports)
     if fix:
         from nirverify.cli.fix import apply_repairs, print_repairs
 

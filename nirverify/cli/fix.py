@@ -7,7 +7,6 @@ from pathlib import Path
 
 import click
 
-from nirverify.checker.results import Run
 from nirverify.cli.output import tell
 from nirverify.gate.run import Gate
 from nirverify.repair.fix import Change, FixResult, plan, write
@@ -21,7 +20,7 @@ from nirverify.rules.written import written_text
 
 
 def apply_repairs(gate: Gate) -> Gate:
-    outcomes, changes = _plan(gate, gate.outcome())
+    outcomes, changes = _plan(gate)
     write(changes)
     _tell(outcomes, "fixed", "edited")
     return Gate(gate.request, progress) if changes else gate
@@ -29,11 +28,10 @@ def apply_repairs(gate: Gate) -> Gate:
 
 def print_repairs(gate: Gate) -> int:
     """The exit status: 1 if there is a patch, or the gate fails as the files are."""
-    run = gate.outcome()
-    outcomes, changes = _plan(gate, run)
+    outcomes, changes = _plan(gate)
     _tell(outcomes, "would fix", "the patch edits")
     if not changes:
-        return exit_status(document(run))
+        return exit_status(document(gate.outcome()))
     root = root_of(changes)
     if root != Path.cwd():
         tell(f"apply it in {root}")
@@ -41,8 +39,8 @@ def print_repairs(gate: Gate) -> int:
     return 1
 
 
-def _plan(gate: Gate, run: Run) -> tuple[list[FixResult], list[Change]]:
-    settings = gate.request.settings
+def _plan(gate: Gate) -> tuple[list[FixResult], list[Change]]:
+    settings, run = gate.request.settings, gate.outcome(warnings=False)
     tagged = [replace(x, accepted=None) for x in run.results if x.accepted == "XFAIL"]
     findings = [*(x for x in run.results if x.fails), *with_guards(tagged, settings)]
     repairs = {x.rule: repair for x in findings if (repair := repaired(x))}

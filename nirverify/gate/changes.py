@@ -9,25 +9,29 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from nirverify import lint
 from nirverify.checker.results import Remark
+from nirverify.child import shared_servers
 from nirverify.errors import InputError, Place
 from nirverify.gate.era import Era, SettingsFile, era_at
 from nirverify.gate.inherited import statements
 from nirverify.gate.moves import stays_with_its_owner
 from nirverify.gate.redefined import redefined
+from nirverify.gate.reparses import Parses
 from nirverify.gate.reruns import Runs
-from nirverify.gate.revision import Revision, checkout_of, tops_of
+from nirverify.gate.revision import Checkouts, Revision, tops_of
 from nirverify.gate.search_path import imports_from
 from nirverify.judging import in_their_passes
 from nirverify.lint.preemption import less_protected, root_of
 from nirverify.loading import Trees
 from nirverify.rules.discovery import find_tree, rule_files
 from nirverify.rules.identity import rule_id
+from nirverify.rules.load import Steps
+from nirverify.rules.runs import read_every_way
 from nirverify.rules.tree import Rule, conditions_in, opcodes_in
 
 _Pass = tuple[PurePosixPath, str]
@@ -43,6 +47,7 @@ class Since:
     settings_file: SettingsFile | None
     cache_dir: Path | None
     runs: Runs = field(default_factory=Runs)
+    parses: Parses = field(default_factory=Parses)
 
     @cached_property
     def meant(self) -> set[Path]:
@@ -65,14 +70,20 @@ class _Copy(NamedTuple):
     meaning: Hashable
 
 
+@shared_servers()
 def changes_since(since: Since, rules: Sequence[Rule]) -> Changes:
-    tops = cache(lambda folder: checkout_of(folder, since.meant))
-    real = cache(lambda file: Path(os.path.realpath(file)))
+    checkouts = Checkouts(since.meant)
+
+    @cache
+    def located(name: str) -> tuple[Path, PurePosixPath]:
+        file = Path(os.path.realpath(name))
+        top = checkouts.of(file.parent)
+        return top, PurePosixPath(file.relative_to(top))
+
     by_top: dict[Path, dict[PurePosixPath, list[Rule]]] = defaultdict(lambda: defaultdict(list))
     for rule in rules:
-        file = real(rule.place.file)
-        top = tops(file.parent)
-        by_top[top][PurePosixPath(file.relative_to(top))].append(rule)
+        top, file = located(rule.place.file)
+        by_top[top][file].append(rule)
     changes = Changes()
     for top, files in by_top.items():
         revision = Revision.find(top, since.name)
@@ -87,10 +98,9 @@ def changes_since(since: Since, rules: Sequence[Rule]) -> Changes:
 def _meaning(rule: Rule) -> Hashable:
     """The same for two rules only if they get the same verdict. Of a tree's own definitions, it has those in use."""
     dialect = rule.dialect
-    opcodes = opcodes_in(rule) if dialect.tree_opcodes else set()
+    opcodes, names = opcodes_in(rule), conditions_in(rule)
     defined = [x for x in dialect.tree_opcodes if x.name in opcodes or x.name.rstrip(string.digits) in opcodes]
-    names = conditions_in(rule)
-    conditions = dialect.stale_conditions & names, dialect.own_conditions(names)
+    conditions = dialect.stale_conditions & names, dialect.own_conditions(names) if names else ()
     era = dialect.version, dialect.features
     return rule_id(rule), rule.assignments, era, frozenset(defined), conditions, statements(rule)
 
@@ -138,7 +148,7 @@ class _Comparison:
         self._old_trees = Trees(self.since.cache_dir, quiet=True)
         # Whether a file exists may decide a rule, and no record of a run shows that it asked.
         alike = self.revision.has_todays_names(self.since.cache_dir)
-        self._run_old = self.since.runs.replayed_in(self.scratch, self.revision.top) if alike else None
+        self._run_old = self.since.runs.replayed_in(self.scratch, self.revision.top) if alike else read_every_way
 
     def run(self, files: dict[PurePosixPath, list[Rule]]) -> None:
         unpacked = self.revision.unpack(self.scratch, {*files, *self._named_settings()})
@@ -229,15 +239,16 @@ class _Comparison:
         top = self.revision.top
         era = era_at(self.scratch, top, self.since.era, self.since.settings_file)
         mesa = era.mesa and era.mesa.resolve()
-        if mesa and mesa.is_relative_to(top) and (not mesa.exists() or checkout_of(mesa, {top}) == top):
+        if mesa and mesa.is_relative_to(top) and (not mesa.exists() or Checkouts({top}).of(mesa) == top):
             mesa = self.scratch / mesa.relative_to(top)
         return era._replace(mesa=mesa)
 
     def _old(self, file: PurePosixPath) -> list[Rule]:
         top, era = self.revision.top, self._old_era
+        steps = Steps(self._run_old, partial(self.since.parses.replay, str(top / file)))
         with imports_from(self.scratch, top, [era.mesa] if era.mesa else []):
-            rules = era.read([self.scratch / file], self.since.cache_dir, True, self._old_trees, self._run_old)
-        return era.in_context([replace(rule, place=Place(str(top / file), rule.place.line)) for rule in rules])
+            rules = era.read([self.scratch / file], self.since.cache_dir, True, self._old_trees, steps)
+        return era.in_context(rules)
 
     def _redefined(self, old_file: PurePosixPath, new: list[Rule], old: list[Rule]) -> set[Rule]:
         before = self._old_era.mesa or find_tree(self.scratch / old_file)

@@ -15,7 +15,7 @@ from nirverify.semantics.dialect import StatedCondition
 
 if TYPE_CHECKING:
     from nirverify.gate.facts import Stated
-    from nirverify.rules.runs import Runner
+    from nirverify.rules.load import Steps
 
 
 class Era(NamedTuple):
@@ -34,10 +34,10 @@ class Era(NamedTuple):
         cache_dir: Path | None,
         is_past: bool = False,
         trees: Trees | None = None,
-        run: Runner | None = None,
+        steps: Steps | None = None,
     ) -> list[Rule]:
         return load(
-            paths, self.mesa, self.dialect, cache_dir, is_past=is_past, meanings=self.meanings, trees=trees, run=run
+            paths, self.mesa, self.dialect, cache_dir, is_past=is_past, meanings=self.meanings, trees=trees, steps=steps
         )
 
     def in_context(self, rules: list[Rule]) -> list[Rule]:
@@ -58,9 +58,9 @@ class Era(NamedTuple):
                 )
 
     def load(
-        self, paths: Sequence[Path], cache_dir: Path | None, is_past: bool = False, run: Runner | None = None
+        self, paths: Sequence[Path], cache_dir: Path | None, is_past: bool = False, steps: Steps | None = None
     ) -> list[Rule]:
-        return self.in_context(self.read(paths, cache_dir, is_past, run=run))
+        return self.in_context(self.read(paths, cache_dir, is_past, steps=steps))
 
 
 class SettingsFile(NamedTuple):

@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from nirverify.errors import InputError, Place
 from nirverify.gate.changes import Since
 from nirverify.gate.moves import stays_with_its_owner
-from nirverify.gate.revision import Revision, checkout_of
+from nirverify.gate.revision import Checkouts, Revision
 from nirverify.gate.search_path import imports_from
 from nirverify.rules.discovery import rule_files
 from nirverify.rules.tree import Rule
@@ -22,8 +22,9 @@ def former_rules(since: Since, today: Sequence[Rule]) -> list[Rule]:
     """What the same paths gave at the revision. Their places are spelled as git does, `HEAD:rules.py`."""
     paths = [Path(os.path.realpath(path)) for path in since.paths]
     by_top: dict[Path, list[Path]] = defaultdict(list)
+    checkouts = Checkouts(since.meant)
     for path in paths:
-        by_top[checkout_of(path if path.is_dir() else path.parent, since.meant)].append(path)
+        by_top[checkouts.of(path if path.is_dir() else path.parent)].append(path)
     found: dict[Path, list[Rule]] = {}
     for top, its_paths in by_top.items():
         try:

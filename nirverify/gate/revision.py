@@ -7,6 +7,7 @@ import os
 import subprocess
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 from nirverify.audit import source
@@ -61,12 +62,19 @@ def tops_of(folders: Collection[Path]) -> set[Path]:
     return {Path(top).resolve() for folder in folders if (top := _word(folder, "rev-parse", "--show-toplevel"))}
 
 
-def checkout_of(folder: Path, meant: Collection[Path]) -> Path:
-    """The checkout in which a revision's name is looked up: for a submodule, the outermost of `meant` that has it."""
-    chain = [_top_of(folder)]
-    while above := _word(chain[-1], "rev-parse", "--show-superproject-working-tree"):
-        chain.append(Path(above).resolve())
-    return next((top for top in reversed(chain) if top in meant), chain[0])
+class Checkouts:
+    """Asks git about each folder, and about each checkout, once."""
+
+    def __init__(self, meant: Collection[Path]) -> None:
+        self._meant, self._top_of = meant, cache(_top_of)
+        self._above = cache(lambda top: _word(top, "rev-parse", "--show-superproject-working-tree"))
+
+    def of(self, folder: Path) -> Path:
+        """That in which a revision's name is looked up: for a submodule, the outermost of `meant` that has it."""
+        chain = [self._top_of(folder)]
+        while above := self._above(chain[-1]):
+            chain.append(Path(above).resolve())
+        return next((top for top in reversed(chain) if top in self._meant), chain[0])
 
 
 def _commit(top: Path, name: str) -> str:

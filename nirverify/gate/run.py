@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,12 +13,14 @@ from nirverify.checker.results import Remark, Result, Run, is_selected
 from nirverify.gate import suppression
 from nirverify.gate.baseline import Baseline
 from nirverify.gate.era import Era, SettingsFile
+from nirverify.gate.reparses import Parses
 from nirverify.gate.reruns import Runs
 from nirverify.gate.selection import Part, Selection
 from nirverify.gc_pause import gc_skipped
 from nirverify.judging import in_their_passes, judge_in_passes
 from nirverify.repair.suggestions import finer_marks, with_guards, with_tags
 from nirverify.rules.identity import rule_id
+from nirverify.rules.load import Steps
 from nirverify.rules.text import rule_text
 from nirverify.workers.settings import Settings
 
@@ -54,28 +57,31 @@ class Gate:
         self.request, settings = request, request.settings
         self._read_baseline()  # a faulty one is refused before the work, not after
         self._changes: Changes | None = None
-        runs = Runs()
+        runs, parses = Runs(), Parses()
+        steps = None if request.since is None else Steps(runs.record, parses.record)
         with gc_skipped():
-            self.loaded = request.era.load(request.selection.paths, settings.cache_dir, run=runs.record)
+            self.loaded = request.era.load(request.selection.paths, settings.cache_dir, steps=steps)
             self.selected = self.due = request.selection.apply(self.loaded)
             if request.since is not None:
-                self._keep_changed(request.since, runs)
+                self._keep_changed(request.since, runs, parses)
         self.judged = [rule for rule in self.due if not request.shard or request.shard.holds(rule_id(rule))]
         with progress(len(self.judged)) as advance:
             results = judge_in_passes(self.judged, self.loaded, settings, advance)
-        self._warning_kinds: tuple[str, ...] = ()
-        self._run = Run(tuple(with_tags(results)), tuple(self._warnings() if request.warnings else ()))
+        self._results = tuple(with_tags(results))
         self.finer = finer_marks(results, settings) if request.finer_marks else {}
 
     def _read_baseline(self) -> Baseline | None:
         path = self.request.baseline
         return Baseline.read(path) if path and (path.exists() or not self.request.creates_baseline) else None
 
+    @cached_property
+    def _run(self) -> Run:
+        return Run(self._results, tuple(self._warnings() if self.request.warnings else ()))
+
     def _warnings(self) -> list[Remark]:
         """The warnings about judged rules, and those that the change causes on an unchanged one."""
         from nirverify import lint
 
-        self._warning_kinds = lint.KINDS
         ids, changes = set(map(rule_id, self.judged)), self._changes
         touched = changes.neighbours if changes else set()
         names = {rule.pass_name for rule in touched.intersection(self.selected) or self.judged}
@@ -91,33 +97,38 @@ class Gate:
         counts = dict(zip(findings, count_matches(findings, [shaders], self.request.settings), strict=True))
         return [replace(result, shader_matches=counts.get(result.rule)) for result in results]
 
-    def _keep_changed(self, since: str, runs: Runs) -> None:
+    def _keep_changed(self, since: str, runs: Runs, parses: Parses) -> None:
         from nirverify.gate.changes import Since, changes_since
 
         request = self.request
         era, paths = request.era, request.selection.paths
         self._changes = changes_since(
-            Since(since, paths, era, request.settings_file, request.settings.cache_dir, runs), self.loaded
+            Since(since, paths, era, request.settings_file, request.settings.cache_dir, runs, parses), self.loaded
         )
         self.due = [rule for rule in self.selected if rule in self._changes.added]
 
-    def _scope(self) -> suppression.Scope:
+    def _scope(self, warnings: bool = True) -> suppression.Scope:
         request, removed = self.request, set(map(rule_id, self._changes.removed if self._changes else ()))
 
         def covers(identifier: str) -> bool:
             in_shard = not request.shard or request.shard.holds(identifier)
             return request.selection.is_whole and in_shard and (request.since is None or identifier in removed)
 
-        return suppression.Scope(self.loaded, request.selection.paths, covers, self._warning_kinds)
+        kinds: tuple[str, ...] = ()
+        if warnings and request.warnings:
+            from nirverify import lint
+
+            kinds = lint.KINDS
+        return suppression.Scope(self.loaded, request.selection.paths, covers, kinds)
 
     def update_baseline(self, path: Path, reason: str | None) -> suppression.Update:
         return suppression.update(path, self._scope(), self._run, reason)
 
-    def outcome(self) -> Run:
+    def outcome(self, *, warnings: bool = True) -> Run:
         """The run after the baseline and `--since` have accepted findings, with repairs suggested for the rest."""
-        run, request = self._run, self.request
+        run, request = self._run if warnings else Run(self._results, ()), self.request
         if baseline := self._read_baseline():
-            run = suppression.Suppressions(baseline, self._scope(), run).applied()
+            run = suppression.Suppressions(baseline, self._scope(warnings), run).applied()
         results = [x for x in run.results if is_selected(request.impacts, x.verdict, x.judgement.possible_impacts)]
         changes = self._changes
         if changes and (findings := [x for x in results if x.fails and x.rule not in changes.widened]):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache
@@ -93,7 +93,7 @@ class Selection:
 
 
 def _named(
-    what: str, patterns: Sequence[str], rules: Sequence[Rule], names_of: Callable[[Rule], set[str]]
+    what: str, patterns: Sequence[str], rules: Sequence[Rule], names_of: Callable[[Rule], Collection[str]]
 ) -> set[Rule]:
     from difflib import get_close_matches
 
@@ -105,7 +105,7 @@ def _named(
             similar = ", ".join(map(repr, get_close_matches(pattern[:100], known, n=4, cutoff=0)))
             raise InputError(f"no rule has the {what} {pattern!r}; the nearest are {similar}")
         wanted |= matching
-    return {rule for rule in rules if names[rule] & wanted}
+    return {rule for rule in rules if not wanted.isdisjoint(names[rule])}
 
 
 def _at(target: Target, rules: Sequence[Rule]) -> list[Rule]:

@@ -24,6 +24,12 @@ _MESAS_OWN = ("nir_opcodes.py", "algebraic_parser_test.py")
 _DECLARES = re.compile(rb"AlgebraicPass|nir_algebraic\b|" + _DECLARATION.encode())
 _NAMES_RULES = re.compile(rb"^(?:\xef\xbb\xbf)?\w*(?i:rules|optimi[sz]ations)\b[^=\n]*=", re.MULTILINE)
 _STARTS_RULE = re.compile(rb"""\(\s*(?:#.*\s*)?\(\s*(?:f?['"][~!%]*[a-z{]|[a-z_]\w*(?:,|\s*\+))""")
+# Strings need no end, so that none is scanned twice.
+_STRINGS = rb"""QQQ[^\\Q]*(?:(?:\\.|Q(?!QQ))[^\\Q]*)*(?:QQQ)?|Q[^\\Q]*(?:\\.[^\\Q]*)*Q?"""
+_TEXT_OR_PASS = re.compile(
+    b"|".join([rb"#[^\r\n]*", _STRINGS.replace(b"Q", b"'"), _STRINGS.replace(b"Q", b'"'), rb"\.(AlgebraicPass)\("]),
+    re.DOTALL,
+)
 _QUOTED = re.compile(r"""['"]([~!%]*\w+)""")
 _IMPORTS = (
     re.compile(rb"from[ \t]+([\w.]+)[ \t]+import"),
@@ -117,9 +123,12 @@ def _is_mesas_own(path: Path, source: bytes) -> bool:
 
 def _sign(source: bytes, in_tree: bool) -> Sign:
     """A mention in a comment is no reason to run a file. Mesa has many other generators, so there it takes more."""
-    declares, starts_rule = _DECLARES.search(source), _STARTS_RULE.search(source)
+    declares = _DECLARES.search(source)
+    starts_rule = not declares and _STARTS_RULE.search(source)
     if in_tree and not (declares or (starts_rule and any(map(is_opcode, _QUOTED.findall(source.decode("latin-1")))))):
         return Sign.NONE
+    if declares and any(_TEXT_OR_PASS.findall(source)):  # a call outside comments and strings, found without parsing
+        return Sign.DECLARED
     names_rules = not in_tree and _NAMES_RULES.search(source)
     statements = _statements(source)
     if statements is None:
@@ -165,6 +174,10 @@ def _helpers_above(directory: Path, modules: Iterable[str]) -> list[Path]:
     folders = [*directory.resolve().parents, *search_path]
     paths = (folder / f"{module}.py" for folder in folders for module in modules if module != "nir_algebraic")
     return [path for path in paths if os.path.isfile(path) and _DECLARES.search(read_source(path))]
+
+
+def parses(source: bytes) -> bool:
+    return _statements(source) is not None
 
 
 def _statements(source: bytes) -> list[ast.stmt] | None:

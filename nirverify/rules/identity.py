@@ -16,13 +16,26 @@ _KEPT_WHOLE = frozenset(("->", "&&", "||", "++", "--", "<=", ">=", "==", "!="))
 _MATCHED_NAME = re.compile(r"(?<!-> )(?<!\. )\b(\w+?)(_def|_var|_cv)?\b")
 
 
-@lru_cache(maxsize=1 << 14)  # a checkout at two revisions
 def rule_id(rule: Rule) -> str:
-    return hashlib.sha256(canonical_text(rule).encode(errors="backslashreplace")).hexdigest()[:12]
+    return _id(rule.search, rule.replace, rule.condition, rule.when)
+
+
+@lru_cache(maxsize=1 << 14)  # a checkout at two revisions, which share the nodes of what did not change
+def _id(search: Expression, replace: Node, condition: str | None, when: str | None) -> str:
+    return hashlib.sha256(_text(search, replace, condition, when).encode(errors="backslashreplace")).hexdigest()[:12]
 
 
 def canonical_text(rule: Rule) -> str:
     """The text that a rule's id is a hash of. It leaves out the place, pass, test status and dialect."""
+    return _text(rule.search, rule.replace, rule.condition, rule.when)
+
+
+def unconditional_text(rule: Rule) -> str:
+    """The same for rules that differ only in their C condition."""
+    return _text(rule.search, rule.replace, None, rule.when)
+
+
+def _text(search: Expression, replace: Node, condition: str | None, when: str | None) -> str:
     names: dict[str, str] = {}
 
     def spell(node: Node) -> str:
@@ -39,11 +52,11 @@ def canonical_text(rule: Rule) -> str:
             return names[match[0]]
         return names[match[1]] + match[2] if match[1] in names else match[0]
 
-    text = f"{spell(rule.search)} => {spell(rule.replace)}"
-    if rule.condition is not None:
-        text += f"\nif {_respaced(rule.condition)}"
-    if rule.when is not None:
-        text += f"\nwhen {_MATCHED_NAME.sub(renamed, _respaced(rule.when))}"
+    text = f"{spell(search)} => {spell(replace)}"
+    if condition is not None:
+        text += f"\nif {_respaced(condition)}"
+    if when is not None:
+        text += f"\nwhen {_MATCHED_NAME.sub(renamed, _respaced(when))}"
     return text
 
 

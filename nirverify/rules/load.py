@@ -7,7 +7,9 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
+from nirverify.child import shared_servers
 from nirverify.errors import InputError, Place
 from nirverify.gc_pause import gc_paused
 from nirverify.rules import limits
@@ -17,20 +19,21 @@ from nirverify.rules.discovery import (
     declared_dialect,
     find_tree,
     is_in_driver,
+    parses,
     read_python,
     rule_files,
 )
 from nirverify.rules.extras import IgnoreExact
 from nirverify.rules.identity import rule_id
 from nirverify.rules.lists import looks_like_rule
-from nirverify.rules.origins import Extent, Site
-from nirverify.rules.parse import parse_rule
-from nirverify.rules.program import Entry, Program, Reading
+from nirverify.rules.origins import Extent
+from nirverify.rules.parse import Spans, parse_rule
+from nirverify.rules.program import Program, Reading
 from nirverify.rules.runs import Runner, read_every_way
-from nirverify.rules.tree import Rule, Span
+from nirverify.rules.tree import Rule
 from nirverify.semantics.dialect import Dialect
 
-__all__ = ["DialectFor", "RuleFile", "bundled_files", "find_tree", "load_files", "raise_all"]
+__all__ = ["DialectFor", "RuleFile", "Steps", "bundled_files", "find_tree", "load_files", "raise_all"]
 
 DialectFor = Callable[[Path, str | None], Dialect]
 """Chooses a file's dialect, given the version that the file declares, if any."""
@@ -43,6 +46,16 @@ _OTHER_INPUTS = {
 }
 
 
+class Steps(NamedTuple):
+    """How a file is run and each of its rules is parsed. `--since` remembers both, to spare the old revision."""
+
+    run: Runner = read_every_way
+    parse: Callable[[object, Dialect, Place, str, Spans, str], Rule] = parse_rule
+
+
+PLAIN_STEPS = Steps()
+
+
 @dataclass
 class RuleFile:
     path: Path
@@ -52,7 +65,8 @@ class RuleFile:
     failure: InputError | None = None  # of a module that may only be meant for importing
 
 
-def load_files(paths: Sequence[Path], dialect_for: DialectFor, run: Runner = read_every_way) -> list[RuleFile]:
+@shared_servers()
+def load_files(paths: Sequence[Path], dialect_for: DialectFor, steps: Steps = PLAIN_STEPS) -> list[RuleFile]:
     """The files, and the rule files under the directories. A file named twice counts once."""
     named = {os.path.realpath(path) for path in paths}
     loaded: dict[str, RuleFile] = {}
@@ -65,7 +79,7 @@ def load_files(paths: Sequence[Path], dialect_for: DialectFor, run: Runner = rea
             under[path].append(key := os.path.realpath(found))
             if key not in loaded:
                 signs[key] = Sign.DECLARED if key in named else sign
-                loaded[key] = _load_file(found, read_python(found), dialect_for, signs[key], run)
+                loaded[key] = _load_file(found, read_python(found), dialect_for, signs[key], steps)
     helpers = {key for file in loaded.values() if file.rules for key in file.imported}
     for key, file in loaded.items():
         if key in named or key not in helpers:
@@ -107,10 +121,10 @@ def _only_repeats(key: str, loaded: dict[str, RuleFile]) -> bool:
 
 def load_edited(path: Path, source: bytes, dialect: Dialect) -> list[Rule]:
     """The rules that the file would have with this content."""
-    return _load_file(path, source, lambda file, declared: dialect, Sign.DECLARED, read_every_way).rules
+    return _load_file(path, source, lambda file, declared: dialect, Sign.DECLARED, PLAIN_STEPS).rules
 
 
-def _load_file(path: Path, source: bytes, dialect_for: DialectFor, sign: Sign, run: Runner) -> RuleFile:
+def _load_file(path: Path, source: bytes, dialect_for: DialectFor, sign: Sign, steps: Steps) -> RuleFile:
     declared, place = declared_dialect(path, source) or (None, Place(str(path)))
     try:
         dialect = dialect_for(path, declared)
@@ -122,16 +136,17 @@ def _load_file(path: Path, source: bytes, dialect_for: DialectFor, sign: Sign, r
             reading, imported = Program(str(path), source).run({}), set[str]()
         else:
             try:
-                reading, imported = run(path, source, dialect)
+                reading, imported = steps.run(path, source, dialect)
             except InputError as error:
                 if sign == Sign.HINT:
                     error = InputError(f"{error.cause} (it was run because it may hold rules)", error.place)
-                if sign == Sign.SPELLED or b"__main__" in source:
+                is_no_module = sign == Sign.DECLARED and not parses(source)
+                if sign == Sign.SPELLED or b"__main__" in source or is_no_module:
                     raise error from None
                 return RuleFile(path, [], Reading([], [], None, {}), set(), error)
         if sign == Sign.HINT and reading.parameters is None and not any(looks_like_rule(x[2]) for x in reading.entries):
             return RuleFile(path, [], reading._replace(entries=[]), imported)
-        rules = _parse_entries(str(path), source, dialect, reading.entries, reading.sites)
+        rules = _parse_entries(str(path), source, dialect, reading, steps)
     rules = [replace(x, has_fixed_place=False) if x.pass_name in reading.mixed else x for x in rules]
     return RuleFile(
         path, [replace(x, in_driver=True) for x in rules] if is_in_driver(path) else rules, reading, imported
@@ -143,28 +158,29 @@ def _cut(lines: list[bytes], extent: Extent) -> str:
     return b"\n".join([*lines[first - 1 : last - 1], lines[last - 1][:end]])[start:].decode()
 
 
-def _parse_entries(
-    file: str, source: bytes, dialect: Dialect, entries: list[Entry], sites: list[tuple[object, Site]]
-) -> list[Rule]:
+def _parse_entries(file: str, source: bytes, dialect: Dialect, reading: Reading, steps: Steps) -> list[Rule]:
+    entries = reading.entries
     if len(entries) > limits.FILE_RULES:
         raise InputError(f"{len(entries):,} rules are over the limit of {limits.FILE_RULES:,} for a file", Place(file))
     counts: dict[int, int] = {}
     if sum(_count_nodes(raw, counts, limits.RULE_DEPTH) for _, _, raw in entries) > limits.FILE_NODES:
         raise InputError(f"the rules are over the limit of {limits.FILE_NODES:,} nodes for a file", Place(file))
-    spans = {id(written): [span and Span(*span) for span in site[1]] for written, site in sites}
-    extents = {id(written): site[2] for written, site in sites}
+    spans = {id(written): site[1] for written, site in reading.sites}
+    extents = {id(written): site[2] for written, site in reading.sites}
     lines = importlib.util.decode_source(source).encode().split(b"\n")
     rules: list[Rule] = []
 
     def text_of(raw: object) -> str:
         """That of the rule's tuple or, where code put that together, of its search."""
-        parts = [raw, *raw[:1]] if isinstance(raw, tuple | list) else []
-        return next((_cut(lines, extents[id(part)]) for part in parts if id(part) in extents), "")
+        for part in (raw, *raw[:1]) if isinstance(raw, (tuple, list)) else ():
+            if id(part) in extents:
+                return _cut(lines, extents[id(part)])
+        return ""
 
     def errors() -> Iterator[InputError]:
         for pass_name, line, raw in entries:
             try:
-                rules.append(parse_rule(raw, dialect, Place(file, line), pass_name, spans, text_of(raw)))
+                rules.append(steps.parse(raw, dialect, Place(file, line), pass_name, spans, text_of(raw)))
             except InputError as error:
                 yield error
 
@@ -191,6 +207,9 @@ def _count_nodes(raw: object, counts: dict[int, int], depth: int) -> int:
     if not isinstance(items, (tuple, list)) or not depth:
         return 0
     if id(raw) not in counts:
-        below = sum(_count_nodes(item, counts, depth - 1) for item in items if not isinstance(item, str))
-        counts[id(raw)] = min(len(items[1:]) + below, limits.RULE_NODES)
+        count = len(items[1:])
+        for item in items:
+            if not isinstance(item, str):
+                count += _count_nodes(item, counts, depth - 1)
+        counts[id(raw)] = min(count, limits.RULE_NODES)
     return counts[id(raw)]

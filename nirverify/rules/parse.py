@@ -14,7 +14,7 @@ from nirverify.rules.sizes import infer_sizes
 from nirverify.rules.tree import Constant, Expression, Node, Rule, Span, Variable
 from nirverify.semantics.dialect import Dialect, Feature
 
-Spans = Mapping[int, Sequence[Span | None]]
+Spans = Mapping[int, Sequence[tuple[int, int, int] | None]]
 """By the `id` of a tuple, where each of its elements is written."""
 
 PASTED = Place("<rule>")
@@ -62,6 +62,8 @@ def parse_rule(
 
 
 def _extras(extras: Sequence[object]) -> tuple[str | None, str | None, str | None]:
+    if not extras:
+        return None, None, None
     conditions = [extra for extra in extras if isinstance(extra, str)]
     whens = [extra.expr for extra in extras if isinstance(extra, When) and isinstance(extra.expr, str)]
     statuses = [extra.name for extra in extras if isinstance(extra, TestStatus)]
@@ -88,9 +90,9 @@ class _Builder:
         self.bound: dict[str, None] = {}
         self.nodes = 0
 
-    def node(self, raw: object, span: Span | None, depth: int) -> Node:
+    def node(self, raw: object, span: tuple[int, int, int] | None, depth: int) -> Node:
         if isinstance(raw, str):
-            return self.variable(raw, span)
+            return self.variable(raw, span and Span(*span))
         if isinstance(raw, (tuple, IgnoreExact)):
             return self.expression(raw, depth + 1)
         if not isinstance(raw, (int, float)):
@@ -124,7 +126,8 @@ class _Builder:
         spans = self.spans.get(id(raw)) or (None,) * len(items)
         sources = tuple([self.node(items[index], spans[index], depth) for index in range(1, len(items))])
         name, bits, marks, conditions, swizzle, components = head
-        return Expression(name, sources, 0, bits, marks, conditions, swizzle, components, items is not raw, spans[0])
+        span = spans[0] and Span(*spans[0])
+        return Expression(name, sources, 0, bits, marks, conditions, swizzle, components, items is not raw, span)
 
     def check(self, head: OpcodeText, items: tuple[object, ...]) -> None:
         signature = self.signatures.get(head.name)

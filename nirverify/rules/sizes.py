@@ -65,12 +65,8 @@ class _Class:
         return self
 
 
-class _Use(NamedTuple):
-    """A node needs its class to have one of these widths."""
-
-    node: Node
-    size_class: _Class
-    sizes: tuple[int, ...]
+_Use = tuple[Node, _Class, Sizes]
+"""A node needs its class to have one of these widths."""
 
 
 class _Inference:
@@ -91,9 +87,9 @@ class _Inference:
             if isinstance(node, Variable) and node.bits:
                 self.variable(node)
         root = self.visit(search)
-        for _, size_class in self.members:
-            size_class.find().known = True
         matched = self.matched_sizes(root)
+        for size_class in matched:
+            size_class.known = True
 
         self.searching, self.uses = False, []
         self.tie(root, self.visit(replace), "the search", "the replacement")
@@ -105,11 +101,11 @@ class _Inference:
                     f"nothing gives {_named(member)} in the replacement a bit size; "
                     "use a sized opcode, such as 'b2f32' or 'iadd@32'"
                 )
-            object.__setattr__(member, "size_class", numbers.setdefault(size_class, len(numbers)))
+            member.size_class = numbers.setdefault(size_class, len(numbers))
 
-        domains = tuple(matched.get(size_class, (size_class.bits,)) for size_class in numbers)
+        domains = tuple([matched.get(size_class, (size_class.bits,)) for size_class in numbers])
         assignments, unbuildable = self.split_buildable(_assignments(domains), domains, numbers)
-        return Sizing(assignments, tuple(size_class.bits for size_class in numbers), unbuildable)
+        return Sizing(assignments, tuple([size_class.bits for size_class in numbers]), unbuildable)
 
     def visit(self, node: Node) -> _Class:
         if isinstance(node, Variable):
@@ -126,7 +122,7 @@ class _Inference:
             return self.of_width(self.type_sizes["bool"][0])
         own = _Class()
         if isinstance(node.value, float):
-            self.uses.append(_Use(node, own, self.type_sizes["float"]))
+            self.uses.append((node, own, self.type_sizes["float"]))
         return own
 
     def variable(self, node: Variable) -> _Class:
@@ -135,7 +131,7 @@ class _Inference:
         if bits:
             self.tie(self.of_width(bits), own, node, f"'{node.name}' elsewhere")
         if node.producer_type:
-            self.uses.append(_Use(node, own, self.type_sizes[node.producer_type]))
+            self.uses.append((node, own, self.type_sizes[node.producer_type]))
         return own
 
     def expression(self, node: Expression) -> _Class:
@@ -153,7 +149,7 @@ class _Inference:
 
         if result_sizes is not None:
             own = _Class()
-            self.uses.append(_Use(node, own, result_sizes))
+            self.uses.append((node, own, result_sizes))
         elif output.bits:
             own = self.of_width(output.bits)
         else:
@@ -164,7 +160,7 @@ class _Inference:
         return own
 
     def use(self, node: Expression, size_class: _Class, base: str) -> None:
-        self.uses.append(_Use(node, size_class, self.type_sizes[base]))
+        self.uses.append((node, size_class, self.type_sizes[base]))
         if base == "bool":
             self.booleans.append(size_class)
         elif self.searching and not _acts_on_booleans(node.opcode):
@@ -195,14 +191,15 @@ class _Inference:
 
     def matched_sizes(self, root: _Class) -> dict[_Class, tuple[int, ...]]:
         """The widths that each class of the search can have in a shader."""
-        found = [root.find(), *(size_class.find() for _, size_class in self.members)]
+        found = dict.fromkeys([root.find(), *[size_class.find() for _, size_class in self.members]])
         never_one_bit = {c.find() for c in self.arithmetic} - {c.find() for c in self.booleans}
         matched = {
-            c: tuple(size for size in INT_SIZES if (size == c.bits if c.bits else size > 1 or c not in never_one_bit))
-            for c in dict.fromkeys(found)
+            c: _common(INT_SIZES, (c.bits,)) if c.bits else INT_SIZES[1:] if c in never_one_bit else INT_SIZES
+            for c in found
         }
-        for size_class, sizes in {(use.size_class.find(), use.sizes) for use in self.uses}:
-            matched[size_class] = tuple(size for size in matched[size_class] if size in sizes)
+        for _, size_class, sizes in self.uses:
+            size_class = size_class.find()
+            matched[size_class] = _common(matched[size_class], sizes)
         return matched
 
     def split_buildable(
@@ -220,6 +217,11 @@ class _Inference:
         faults = {sizes: next(filter(None, map(reasons.get, enumerate(sizes))), None) for sizes in assignments}
         buildable = tuple(sizes for sizes, reason in faults.items() if not reason)
         return buildable, tuple(Unbuildable(sizes, reason) for sizes, reason in faults.items() if reason)
+
+
+@lru_cache(maxsize=1024)
+def _common(sizes: Sizes, others: Sizes) -> Sizes:
+    return tuple(size for size in sizes if size in others)
 
 
 @lru_cache(maxsize=1024)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from nirverify.errors import Place
@@ -29,13 +30,14 @@ class Unbuildable(NamedTuple):
     reason: str
 
 
-@dataclass(frozen=True, eq=False)
+# Size inference fills in `size_class`, and nothing changes a node after that. Frozen ones are slow to build.
+@dataclass(eq=False, slots=True)
 class Constant:
     value: bool | int | float  # the Python type sets the encoding, whatever the opcode
     size_class: int = 0
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Variable:
     name: str
     size_class: int = 0
@@ -48,7 +50,7 @@ class Variable:
     span: Span | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Expression:
     opcode: str  # may be an unsized conversion such as 'i2f'
     sources: tuple[Node, ...]
@@ -93,11 +95,21 @@ def nodes(root: Node) -> Iterator[Node]:
             waiting += node.sources[::-1]
 
 
-def opcodes_in(rule: Rule) -> set[str]:
-    return {x.opcode for side in (rule.search, rule.replace) for x in nodes(side) if isinstance(x, Expression)}
+def opcodes_in(rule: Rule) -> frozenset[str]:
+    return _names_in(rule.search, rule.replace)[0]
 
 
-def conditions_in(rule: Rule) -> set[str]:
-    search = list(nodes(rule.search))
-    names = {x.condition for x in search if isinstance(x, Variable) and x.condition}
-    return names | {name for x in search if isinstance(x, Expression) for name in x.conditions}
+def conditions_in(rule: Rule) -> frozenset[str]:
+    return _names_in(rule.search, rule.replace)[1]
+
+
+@lru_cache(maxsize=1 << 13)  # a checkout, whose two revisions share the nodes of what did not change
+def _names_in(search: Expression, replace: Node) -> tuple[frozenset[str], frozenset[str]]:
+    opcodes, conditions = [x.opcode for x in nodes(replace) if isinstance(x, Expression)], list[str]()
+    for node in nodes(search):
+        if isinstance(node, Expression):
+            opcodes.append(node.opcode)
+            conditions += node.conditions
+        elif isinstance(node, Variable) and node.condition:
+            conditions.append(node.condition)
+    return frozenset(opcodes), frozenset(conditions)

@@ -6,6 +6,9 @@ import sys
 
 import pytest
 
+from nirverify import lint
+from nirverify.gate import reparses
+
 RIGHT = "(('iadd', 'a', 0), 'a')"
 WRONG = "(('iadd', 'a', 1), 'a')"
 VARYING = "(('iadd', 'a', number), 'a')"
@@ -68,3 +71,31 @@ def test_an_old_warning_is_not_shown_for_a_new_rule_of_its_root(project):
     project.commit()
     project.write(RIGHT, RIGHT, "(('iadd', 'a', ('ineg', 'a')), 0)")
     assert project.check("rules.py", "--since=HEAD").report["remarks"] == []
+
+
+@pytest.mark.parametrize(("before", "after"), [("1", "1.0"), ("1", "True"), ("0.0", "-0.0")])
+def test_literals_that_python_takes_for_equal_are_a_change(project, before, after):
+    project.write(f"(('ieq', 'a', {before}), ('ieq', {before}, 'a'))")
+    project.commit()
+    project.write(f"(('ieq', 'a', {after}), ('ieq', {after}, 'a'))")
+    assert len(project.check("rules.py", "--since=HEAD").rules) == 1
+
+
+def test_only_the_rules_that_differ_are_parsed_again(project, monkeypatch):
+    project.write(RIGHT, WRONG)
+    project.commit()
+    project.write("(('ior', 'a', 0), 'a')", RIGHT)
+    parsed, parse = [], reparses.parse_rule
+    monkeypatch.setattr(reparses, "parse_rule", lambda raw, *rest: parsed.append(str(raw)) or parse(raw, *rest))
+    assert len(project.check("rules.py", "--since=HEAD").rules) == 1
+    assert parsed == ["(('ior', 'a', 0), 'a')", RIGHT, WRONG]
+
+
+def test_fix_looks_for_warnings_once(project, monkeypatch):
+    project.write(RIGHT)
+    project.commit()
+    project.write(RIGHT, "(('fadd', 'a', 0.0), 'a')")
+    calls, brought = [], lint.brought
+    monkeypatch.setattr(lint, "brought", lambda *arguments: calls.append(1) or brought(*arguments))
+    assert "fixed" in project.check("rules.py", "--since=HEAD", "--fix").messages
+    assert len(calls) == 1

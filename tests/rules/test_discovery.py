@@ -5,6 +5,7 @@ import os
 import pytest
 
 from nirverify.errors import InputError
+from nirverify.rules.discovery import Sign, rule_files
 from nirverify.rules.text import rule_text
 from tests.rules.test_load import ADD, MUL, as_declared, write
 from tests.support.loading import load_rules
@@ -178,3 +179,11 @@ def test_an_optional_output_path_withholds_nothing(tmp_path):
     start = f"parser.add_argument('--out')\nargs = parser.parse_args()\nrules = [{MUL}]\n"
     body = f"if args.out:\n    open(args.out, 'w').write({PASS}.render())\nelse:\n    print({PASS}.render())"
     assert found(write(tmp_path / "x.py", PARSER + start + body)) == [MUL]
+
+
+@pytest.mark.parametrize("text", ["# {}", "'{}'", '"\\"{}"', "'''it's\n''{}'''", '"""\\"""{}"""'])
+def test_a_call_in_a_comment_or_a_string_declares_no_pass(tmp_path, text):
+    call = "x.AlgebraicPass(name, [])"
+    (tmp_path / "mention.py").write_text(text.format(call))
+    (tmp_path / "call.py").write_text(f"{text.format(call)}\n{call}")
+    assert rule_files(tmp_path) == {tmp_path / "call.py": Sign.DECLARED}
