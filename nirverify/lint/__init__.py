@@ -45,11 +45,12 @@ def warnings(rules: Sequence[Rule]) -> list[Remark]:
 
 def brought(now: Sequence[Rule], before: Sequence[Rule], due: Container[str]) -> list[Remark]:
     """The warnings of `now` that are about a rule with a due id, or that `before` did not have."""
-    real = cache(os.path.realpath)
+    real = cache(lambda file: file in _bundled() or os.path.realpath(file))
 
+    @cache
     def contest(rule: Rule) -> object:
         """Only a rule of the same pass and root can shadow another."""
-        return rule.place.file in _bundled() or real(rule.place.file), rule.pass_name, root_of(rule)
+        return real(rule.place.file), rule.pass_name, root_of(rule)
 
     new, old = (defaultdict[object, list[str]](list) for _ in range(2))
     for rivals, rules in ((new, now), (old, before)):

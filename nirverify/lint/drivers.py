@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -33,9 +34,13 @@ class Driver(NamedTuple):
             return "with no option set" if unset else "whatever the options"
         return f"with {', '.join(shown)}" + " and no other option" * unset
 
-    def enables(self, guard: Term) -> bool:
-        """Whether the guard holds. An option that the driver does not set is 0."""
-        return _holds(guard, tuple([self.values.get(x.value, 0) for x in _variables(guard)]))
+    def enabled(self, rules: Iterable[Rule]) -> Iterator[Rule]:
+        """Those whose guards hold. An option that the driver does not set is 0."""
+        given = {name for name, value in self.values.items() if value}
+        for rule in rules:
+            names, holds = _by_default(guard := guard_of(rule))
+            if holds if given.isdisjoint(names) else _holds(guard, tuple([self.values.get(x, 0) for x in names])):
+                yield rule
 
     def shader(self, dialect: Dialect) -> Shader:
         """An empty shader in this driver's float mode."""
@@ -46,6 +51,13 @@ class Driver(NamedTuple):
 @lru_cache(maxsize=_REMEMBERED)
 def _holds(guard: Term, values: tuple[int, ...]) -> bool:
     return bool(evaluate(guard, dict(zip(_variables(guard), values, strict=True))))
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _by_default(guard: Term) -> tuple[tuple[str, ...], bool]:
+    """The names in a guard, and whether it holds when all are 0."""
+    names = tuple([x.value for x in _variables(guard)])
+    return names, _holds(guard, (0,) * len(names))
 
 
 def _shader(dialect: Dialect, controls: int) -> Shader:
@@ -62,6 +74,7 @@ def _control_bits(dialect: Dialect) -> dict[str, int]:
     return bits
 
 
+@lru_cache(maxsize=_REMEMBERED)
 def guard_of(rule: Rule) -> Term:
     if rule.condition is None:
         return logic.TRUE

@@ -19,7 +19,7 @@ MAX_STEPS = 2000
 class Tree:
     """An expression made from rules' nodes. All occurrences of a variable are one object."""
 
-    __slots__ = ("hits", "is_constant", "keys", "node", "orders", "size")
+    __slots__ = ("hits", "is_constant", "keys", "node", "orders", "size", "sources")
 
     def __init__(
         self, node: Node, size: int, keys: tuple[Hashable, ...], orders: tuple[tuple[Tree, ...], ...], is_constant: bool
@@ -28,12 +28,9 @@ class Tree:
         self.size = size  # a width, or the complement of a size class of the rule that the tree came from
         self.keys = keys  # its opcode, or the spellings of its literal
         self.orders = orders  # its sources, and for a commutative opcode also with the first two swapped
+        self.sources = orders[0]
         self.is_constant = is_constant  # or will be, once it is folded
         self.hits: list[Hit] | None = None
-
-    @property
-    def sources(self) -> tuple[Tree, ...]:
-        return self.orders[0]
 
 
 class Hit(NamedTuple):
@@ -85,6 +82,10 @@ class Index:
                 key = node.value if isinstance(node, Constant) else self._key_of(node.opcode)
                 branch = branch.by_key.get(key) or branch.by_key.setdefault(key, _Branch())
         branch.by_condition.setdefault(rule.condition, []).append(rule)
+
+    def opcodes(self, root: Node) -> frozenset[str]:
+        """The keys of its expressions."""
+        return frozenset([self._key_of(x.opcode) for x in nodes(root) if isinstance(x, Expression)])
 
     def _is_constant(self, node: Variable) -> bool:
         return node.constant or node.condition in self._of_constants

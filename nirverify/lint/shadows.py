@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -50,16 +50,12 @@ def shadows(rule_set: RuleSet, index: Index, examined: Callable[[Rule], bool]) -
         index.add(rule)
 
 
-def _enabled_with(rule: Rule, others: Iterable[Rule]) -> set[Rule]:
+def _enabled_with(rule: Rule, others: Collection[Rule]) -> set[Rule]:
     """Those that are on for the plainest driver that has the rule. Without them, nothing shadows it."""
-
-    def is_on(other: Rule) -> bool:
-        if other.condition in (None, rule.condition):
-            return True
-        driver = driver_for(guard_of(rule))
-        return driver is not None and driver.enables(guard_of(other))
-
-    return set(filter(is_on, others))
+    alike = {other for other in others if other.condition is None or other.condition == rule.condition}
+    rest = [other for other in others if other not in alike]
+    driver = driver_for(guard_of(rule)) if rest else None
+    return alike.union(driver.enabled(rest)) if driver else alike
 
 
 def _shadow(

@@ -289,7 +289,7 @@ def test_a_driver_asks_for_the_mode_that_its_guard_needs(negation):
     text = f"options->a && {negation}nir_is_denorm_flush_to_zero(info->float_controls_execution_mode, 32)"
     (rule,) = rules_of((("ineg", "a"), "a", text))
     driver = driver_for(guard_of(rule))
-    assert driver.enables(guard_of(rule))
+    assert list(driver.enabled([rule])) == [rule]
     assert float_mode(driver.shader(rule.dialect)).flush == (set() if negation else {32})
     assert "unasked" not in str(driver)
 
