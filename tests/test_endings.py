@@ -96,7 +96,7 @@ def test_a_stopped_fix_leaves_nothing_behind(tmp_path, monkeypatch, number):
     stop = f"import os, time; os.kill(int(os.environ['CHECK']), {number}); time.sleep(30)"
     text = f"rules = [{WRONG}]\nif '@' in rules[0][0][1]: {stop}\n"  # once it is the edited text that runs
     Path("wrong.py").write_text(text)
-    setup = f"import os; os.environ['CHECK'] = str(os.getpid()); signal.signal({number}, signal.SIG_DFL)"
+    setup = f"os.environ['CHECK'] = str(os.getpid()); signal.signal({number}, signal.SIG_DFL)"
     done = after(setup, "check", "wrong.py", "--fix", "--no-cache")
     assert (done.returncode, done.stderr, Path("wrong.py").read_text()) == (-number, "", text)
     assert (sorted(os.listdir()), os.listdir(scratch)) == (["right.py", "wrong.py"], [])
