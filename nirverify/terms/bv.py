@@ -10,6 +10,8 @@ from nirverify.terms.core import BOOL, BUILDERS, Sort, Term, bits, ordered
 from nirverify.terms.evaluate import make
 from nirverify.terms.logic import FALSE, eq, ite, not_, selects_constants
 
+SHIFTS = ("bv.shl", "bv.lshr", "bv.ashr")
+
 
 def const(value: int, width: int) -> Term:
     return core.const(bits(width), value % (1 << width))

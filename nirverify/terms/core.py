@@ -6,11 +6,13 @@ which simplify as they go.
 
 from __future__ import annotations
 
+import re
+import threading
+import weakref
 import zlib
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
-from weakref import WeakValueDictionary
 
 
 class Sort(NamedTuple):
@@ -43,20 +45,14 @@ class Term:
     Constants hold a bool, unsigned bits (floats too, with one NaN), a rounding mode's name or a Fraction.
     """
 
-    __slots__ = ("__weakref__", "args", "op", "rank", "sort", "value")
+    __slots__ = ("__weakref__", "args", "is_const", "op", "rank", "sort", "value", "width")
     op: str
     sort: Sort
     args: tuple[Term, ...]
     value: Any
-    rank: int  # orders commutative operands alike in every process
-
-    @property
-    def width(self) -> int:
-        return self.sort.width
-
-    @property
-    def is_const(self) -> bool:
-        return self.op == "const"
+    width: int
+    is_const: bool
+    rank: int  # orders commutative operands alike in every process, and nearly alike at every bit size
 
     def __bool__(self) -> bool:
         raise TypeError("a term has no truth value; use logic.ite, or compare with `is`")
@@ -69,7 +65,7 @@ class Term:
 
     def _infix(self, name: str, other: Term | int) -> Term:
         other = other if isinstance(other, Term) else const(self.sort, other % (1 << self.width))
-        return BUILDERS[f"{self.sort.kind}.{name}"](self, other)
+        return BUILDERS[_OPERATOR[self.sort.kind][name]](self, other)
 
     def __add__(self, other: Term | int) -> Term:
         return self._infix("add", other)
@@ -96,10 +92,10 @@ class Term:
         return self._infix("shl", other)
 
     def __neg__(self) -> Term:
-        return BUILDERS[f"{self.sort.kind}.neg"](self)
+        return BUILDERS[_OPERATOR[self.sort.kind]["neg"]](self)
 
     def __invert__(self) -> Term:
-        return BUILDERS[f"{self.sort.kind}.not"](self)
+        return BUILDERS[_OPERATOR[self.sort.kind]["not"]](self)
 
 
 BUILDERS: dict[str, Callable[..., Term]] = {}
@@ -108,24 +104,57 @@ BUILDERS: dict[str, Callable[..., Term]] = {}
 The package fills it once, with all theories together.
 """
 
-_interned: WeakValueDictionary[tuple[Any, ...], Term] = WeakValueDictionary()
+_OPERATOR = {
+    kind: {name: f"{kind}.{name}" for name in ("add", "mul", "and", "or", "xor", "shl", "neg", "not")}
+    for kind in ("bool", "bv", "fp", "real", "integer")
+}
+_LOW = (1 << 30) - 1
+_LEAST_KEPT = 1 << 17
 
 
-@cache
-def _stable_hash(label: object) -> int:
-    return zlib.crc32(repr(label).encode())
+class _Table:
+    """Holds its terms strongly, which is twice as fast as a weak dictionary. Now and then it drops the unused ones."""
+
+    def __init__(self) -> None:
+        self.terms: dict[tuple[Any, ...], Term] = {}
+        self.limit = _LEAST_KEPT
+        self.lock = threading.Lock()  # while it sweeps, another thread misses terms that exist
+
+    def sweep(self) -> None:
+        references = list(map(weakref.ref, self.terms.values()))
+        self.terms.clear()
+        self.terms.update(((x.op, x.sort, x.args, x.value), x) for ref in references if (x := ref()) is not None)
+        self.limit = _LEAST_KEPT + 2 * len(self.terms)
+
+
+_table = _Table()
+_interned = _table.terms
+
+
+@lru_cache(maxsize=1 << 12, typed=True)
+def _hashes(op: str, value: Any) -> tuple[int, int]:
+    """Without and with what changes with the bit size."""
+    name = re.sub("16|32|64", "", value) if op == "var" else op
+    return zlib.crc32(name.encode()), zlib.crc32(repr((op, value)).encode())
 
 
 def intern(op: str, sort: Sort, args: tuple[Term, ...] = (), value: Any = None) -> Term:
     """The one term with these parts, not simplified."""
     key = (op, sort, args, value)
     term = _interned.get(key)
-    if term is None:
-        term = _interned[key] = Term()
-        term.op, term.sort, term.args, term.value = key
-        detail = value if isinstance(value, int) else zlib.crc32(repr(value).encode())
-        term.rank = hash((_stable_hash(op), sort.width, detail, *[arg.rank for arg in args]))
-    return term
+    if term is not None:
+        return term
+    term = Term()
+    term.op, term.sort, term.args, term.value = key
+    term.width, term.is_const = sort.width, op == "const"
+    shape, detail = (0, value) if term.is_const and type(value) is int else _hashes(op, value)
+    for arg in args:
+        shape, detail = hash((shape, arg.rank >> 30)), hash((detail, arg.rank))
+    term.rank = term.is_const << 60 | (shape & _LOW) << 30 | hash((detail, sort.width)) & _LOW
+    with _table.lock:
+        if len(_interned) > _table.limit:
+            _table.sweep()
+        return _interned.setdefault(key, term)
 
 
 def const(sort: Sort, value: Any) -> Term:
@@ -138,10 +167,10 @@ def var(name: str, sort: Sort) -> Term:
 
 def ordered(a: Term, b: Term) -> tuple[Term, Term]:
     """Commutative operands in their canonical order, a constant last."""
-    return (a, b) if (a.op == "const", a.rank) <= (b.op == "const", b.rank) else (b, a)
+    return (a, b) if a.rank <= b.rank else (b, a)
 
 
-@lru_cache(maxsize=32)  # each method of the ladder walks the same formula
+@lru_cache(maxsize=128)  # each method of the ladder walks the same formula
 def walk(*roots: Term) -> tuple[Term, ...]:
     """Every distinct subterm, operands first."""
     order: list[Term] = []
@@ -164,6 +193,11 @@ def walk(*roots: Term) -> tuple[Term, ...]:
     return tuple(order)
 
 
+@lru_cache(maxsize=32)
+def operators(formula: Term) -> frozenset[str]:
+    return frozenset([term.op for term in walk(formula)])
+
+
 def variables(*roots: Term) -> list[Term]:
     return [term for term in walk(*roots) if term.op == "var"]
 
@@ -177,8 +211,14 @@ def rebuild(term: Term, args: Iterable[Term]) -> Term:
 
 
 def substitute(root: Term, replacements: Mapping[Term, Term]) -> Term:
-    done = dict(replacements)
-    for term in walk(root):
-        if term not in done:
-            done[term] = rebuild(term, [done[arg] for arg in term.args])
-    return done[root]
+    changed = dict(replacements)
+    untouched = changed.keys().isdisjoint
+    for term in walk(root) if changed else ():
+        if not untouched(term.args) and term not in changed:
+            changed[term] = rebuild(term, map(changed.get, term.args, term.args))
+    return changed.get(root, root)
+
+
+def numbered(formula: Term) -> dict[Term, str]:
+    """New names for its variables, under which another lane or bit size often gives the same term."""
+    return {x: f"#{index}" for index, x in enumerate(sorted(variables(formula), key=lambda x: (x.value, x.sort)))}

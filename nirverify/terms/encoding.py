@@ -1,8 +1,9 @@
-"""Floats that are only compared, classified and selected, rewritten as their bits. Solvers do that far faster."""
+"""Floats that are only compared, classified and selected, rewritten as integers. Solvers do that far faster."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from nirverify.terms import bv
 from nirverify.terms import softfloat as soft
@@ -10,65 +11,67 @@ from nirverify.terms.core import Sort, Term, rebuild, walk
 from nirverify.terms.logic import eq, ite
 
 
+def _key(x: Term) -> Term:
+    """From a float's bits to a signed number of the same order, in which -0 is -1; and back."""
+    return ite(bv.slt(x, 0), x ^ (1 << x.width - 1) - 1, x)
+
+
 def _size(x: Term) -> Term:
-    return bv.extract(x, x.width - 2, 0)
+    return ite(bv.slt(x, 0), ~x, x)
 
 
-def _sign(x: Term) -> Term:
-    return bv.extract(x, x.width - 1, x.width - 1)
+def _encodes_nan(sort: Sort, bits: Term) -> Term:
+    return bv.ult(soft.infinity(sort), bv.extract(bits, bits.width - 2, 0))
 
 
 def _nan(sort: Sort, x: Term) -> Term:
-    return eq(bv.extract(x, x.width - 2, sort.fraction), -1) & ~eq(bv.extract(x, sort.fraction - 1, 0), 0)
+    return eq(x, soft.quiet_nan(sort))
 
 
 def _tiny(sort: Sort, x: Term) -> Term:
-    return eq(bv.extract(x, x.width - 2, sort.fraction), 0)
+    return bv.ult(_size(x), 1 << sort.fraction)
 
 
-def _zeros(a: Term, b: Term) -> Term:
-    return eq(_size(a), 0) & eq(_size(b), 0)
-
-
-def _identical(a: Term, b: Term) -> Term:
-    return eq(_sign(a), _sign(b)) & eq(_size(a), _size(b))
+@lru_cache(maxsize=1 << 10)
+def _compared(sort: Sort, x: Term) -> tuple[Term, Term]:
+    """Whether it is a number, and its key with both zeros alike."""
+    return ~_nan(sort, x), ite(eq(x, -1), bv.const(0, x.width), x)
 
 
 def _less(sort: Sort, a: Term, b: Term) -> Term:
-    a_negative, b_negative = eq(_sign(a), 1), eq(_sign(b), 1)
-    by_size = ite(a_negative, ~b_negative | bv.ult(_size(b), _size(a)), ~b_negative & bv.ult(_size(a), _size(b)))
-    return ~_nan(sort, a) & ~_nan(sort, b) & ~_zeros(a, b) & by_size
+    (_, x), (is_number, y) = _compared(sort, a), _compared(sort, b)
+    return is_number & bv.slt(x, y)  # NaN has the greatest key
 
 
-def _flush(sort: Sort, enabled: Term, x: Term) -> Term:
-    return bv.concat(_sign(x), ite(enabled & _tiny(sort, x), bv.const(0, x.width - 1), _size(x)))
+def _equal(sort: Sort, a: Term, b: Term) -> Term:
+    (is_number, x), (_, y) = _compared(sort, a), _compared(sort, b)
+    return is_number & eq(x, y)
 
 
-def _to_bits(sort: Sort, x: Term, payload: Term) -> Term:
-    return ite(_nan(sort, x), ite(_nan(sort, payload), payload, bv.const(soft.quiet_nan(sort), x.width)), x)
+def _from_bits(sort: Sort, bits: Term) -> Term:
+    return ite(_encodes_nan(sort, bits), bv.const(soft.quiet_nan(sort), bits.width), _key(bits))
 
 
-# Each takes the float format, then the operands as bits. Any NaN stands for the one NaN.
-_ON_BITS: dict[str, Callable[..., Term]] = {
-    "fp.from_bits": lambda sort, x: x,
-    "fp.to_bits": _to_bits,
-    "fp.neg": lambda sort, x: bv.concat(~_sign(x), _size(x)),
-    "fp.abs": lambda sort, x: bv.concat(bv.const(0, 1), _size(x)),
-    "fp.flush": _flush,
+# Each takes the float format, then the operands, with floats as their keys. The one NaN is the quiet one.
+_ON_KEYS: dict[str, Callable[..., Term]] = {
+    "fp.from_bits": _from_bits,
+    "fp.to_bits": lambda sort, x, payload: ite(_nan(sort, x) & _encodes_nan(sort, payload), payload, _key(x)),
+    "fp.neg": lambda sort, x: ite(_nan(sort, x), x, ~x),
+    "fp.abs": lambda sort, x: _size(x),
+    "fp.flush": lambda sort, enabled, x: ite(enabled & _tiny(sort, x), bv.from_bool(bv.slt(x, 0), x.width), x),
     "fp.lt": _less,
-    "fp.eq": lambda sort, a, b: ~_nan(sort, a) & (_identical(a, b) | _zeros(a, b)),
-    "eq": lambda sort, a, b: _identical(a, b) | (_nan(sort, a) & _nan(sort, b)),
+    "fp.eq": _equal,
     "fp.is_nan": _nan,
     "fp.is_inf": lambda sort, x: eq(_size(x), soft.infinity(sort)),
     "fp.is_zero": lambda sort, x: eq(_size(x), 0),
-    "fp.is_negative": lambda sort, x: eq(_sign(x), 1) & ~_nan(sort, x),
+    "fp.is_negative": lambda sort, x: bv.slt(x, 0),
     "fp.is_subnormal": lambda sort, x: _tiny(sort, x) & ~eq(_size(x), 0),
 }
 
 
 def only_compares(terms: Sequence[Term]) -> bool:
-    operators = {term.op for term in terms if term.op.startswith("fp.")}
-    return bool(operators) and operators <= _ON_BITS.keys()
+    operators = {op for op in {term.op for term in terms} if op.startswith("fp.")}
+    return bool(operators) and operators <= _ON_KEYS.keys()
 
 
 def without_floats(formula: Term) -> Term:
@@ -79,9 +82,10 @@ def without_floats(formula: Term) -> Term:
     done: dict[Term, Term] = {}
     for term in terms:
         args = [done[arg] for arg in term.args]
-        sort = next((x.sort for x in (term, *term.args) if x.sort.kind == "fp"), None)
-        if sort is None or term.op == "ite":
-            done[term] = rebuild(term, args)
+        if term.op.startswith("fp."):
+            done[term] = _ON_KEYS[term.op](term.sort if term.sort.kind == "fp" else term.args[0].sort, *args)
+        elif term.is_const and term.sort.kind == "fp":
+            done[term] = _key(bv.const(term.value, term.width))
         else:
-            done[term] = bv.const(term.value, term.width) if term.is_const else _ON_BITS[term.op](sort, *args)
+            done[term] = rebuild(term, args)
     return done[formula]

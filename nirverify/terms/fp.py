@@ -50,9 +50,11 @@ def is_symmetric(mode: Term) -> bool:
 
 
 def _same_format(*operands: Term) -> Sort:
-    if any(x.sort != operands[0].sort or x.sort.kind != "fp" for x in operands):
-        raise TypeError(f"float operation on {[x.sort for x in operands]}")
-    return operands[0].sort
+    sort = operands[0].sort
+    for x in operands:
+        if x.sort != sort or sort.kind != "fp":
+            raise TypeError(f"float operation on {[x.sort for x in operands]}")
+    return sort
 
 
 def _arms(function: Callable[[Term], Term], x: Term) -> Term:
@@ -190,18 +192,18 @@ def integral(mode: Term, x: Term) -> Term:
     return _rounded("fp.integral", _same_format(x), mode, x)
 
 
-def _holds(wide: Sort, narrow: Sort) -> bool:
+def holds(wide: Sort, narrow: Sort) -> bool:
     return wide.exponent >= narrow.exponent and wide.fraction >= narrow.fraction
 
 
 def convert(mode: Term, x: Term, sort: Sort) -> Term:
-    if x.op == "fp.convert" and _holds(x.sort, x.args[1].sort):
+    if x.op == "fp.convert" and holds(x.sort, x.args[1].sort):
         x = x.args[1]
     if _same_format(x) == sort:
         return x
     if selects_constants(x):
         return _arms(lambda arm: convert(mode, arm, sort), x)
-    return _rounded("fp.convert", sort, RNE if _holds(sort, x.sort) else mode, x, value=sort)
+    return _rounded("fp.convert", sort, RNE if holds(sort, x.sort) else mode, x, value=sort)
 
 
 def quantize(mode: Term, x: Term, sort: Sort) -> Term:
@@ -218,7 +220,7 @@ def with_roundings_kept(root: Term) -> Term:
     done: dict[Term, Term] = {}
     for term in core.walk(root):
         done[term] = core.rebuild(term, [done[arg] for arg in term.args])
-        if term.op in ROUNDING_OPERATORS and not (term.op == "fp.convert" and _holds(term.sort, term.args[1].sort)):
+        if term.op in ROUNDING_OPERATORS and not (term.op == "fp.convert" and holds(term.sort, term.args[1].sort)):
             done[term] = with_rounding_kept(done[term])
     return done[root]
 
@@ -248,6 +250,7 @@ def hardware(name: str, mode: Term, *operands: Term) -> Term:
     return intern("fp.hardware", _same_format(*operands), (mode, *operands), name)
 
 
+@_remembered
 def lt(a: Term, b: Term) -> Term:
     _same_format(a, b)
     if a is b or _is_nan(a) or _is_nan(b):
@@ -276,6 +279,7 @@ def eq(a: Term, b: Term) -> Term:
     return FALSE if _is_nan(b) else make("fp.eq", BOOL, a, b)
 
 
+@_remembered
 def le(a: Term, b: Term) -> Term:
     return ~(lt(b, a) | is_nan(a) | is_nan(b))
 
@@ -301,6 +305,7 @@ is_negative = _classifier("fp.is_negative", "fp.flush", "fp.integral", "fp.conve
 """Whether the sign is set: true of -0, false of NaN."""
 
 
+@_remembered
 def is_finite(x: Term) -> Term:
     return ~(is_nan(x) | is_inf(x))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from functools import reduce
+from functools import partial, reduce
 
 from nirverify.terms.core import BOOL, Term, const, intern, ordered
 
@@ -25,18 +25,14 @@ def _opposite(a: Term, b: Term) -> bool:
 
 
 def _connect(op: str, absorbing: Term, a: Term, b: Term) -> Term:
-    a, b = ordered(a, b)
-    if b is absorbing or _opposite(a, b):
-        return absorbing
-    return a if b.op == "const" or a is b else intern(op, BOOL, (a, b))
+    if a.rank > b.rank:
+        a, b = b, a
+    if b.is_const:
+        return absorbing if absorbing is a or absorbing is b else a
+    return a if a is b else absorbing if _opposite(a, b) else intern(op, BOOL, (a, b))
 
 
-def and_(a: Term, b: Term) -> Term:
-    return _connect("bool.and", FALSE, a, b)
-
-
-def or_(a: Term, b: Term) -> Term:
-    return _connect("bool.or", TRUE, a, b)
+and_, or_ = partial(_connect, "bool.and", FALSE), partial(_connect, "bool.or", TRUE)
 
 
 def all_of(terms: Iterable[Term]) -> Term:
@@ -45,6 +41,21 @@ def all_of(terms: Iterable[Term]) -> Term:
 
 def any_of(terms: Iterable[Term]) -> Term:
     return reduce(or_, terms, FALSE)
+
+
+def conjuncts_of(formula: Term) -> list[Term]:
+    found: dict[Term, None] = {}
+    seen, waiting = set(), [formula]
+    while waiting:
+        if (term := waiting.pop()) not in seen:
+            seen.add(term)
+            if term.op == "bool.and":
+                waiting += term.args[::-1]
+            elif term.op == "bool.not" and term.args[0].op == "bool.or":
+                waiting += [~x for x in term.args[0].args[::-1]]
+            else:
+                found[term] = None
+    return list(found)
 
 
 def implies(premise: Term, conclusion: Term) -> Term:

@@ -60,7 +60,7 @@ class SmallFloats:
         terms = core.walk(formula)
         for sort in {x.sort for x in terms if x.sort.kind == "fp"} if only_compares(terms) else ():
             own = [x for x in terms if x.width == sort.width]
-            on_bits = (x for x in terms if x.op.startswith("bv.") and not _flips_the_sign(x))
+            on_bits = (x for x in terms if x.op[:3] == "bv." and not _flips_the_sign(x))
             if (
                 sort == FLOATS.get(sort.width)
                 and all(x.sort == sort for x in own if x.sort.kind == "fp")
@@ -70,10 +70,15 @@ class SmallFloats:
                 found = _Format(sort, magnitudes, sum(x.op == "var" for x in own))
                 self._formats |= {sort.width: found} if found.is_of_use else {}
         if self._formats:
-            done: dict[Term, Term] = {}
+            done = {x: self._variable(x, name) for x, name in core.numbered(formula).items()}
+            self._variables = {small: x for x, small in done.items()}
             for term in terms:
-                done[term] = self._narrowed(term, [done[x] for x in term.args])
+                if term not in done:
+                    done[term] = self._narrowed(term, [done[x] for x in term.args])
             self.formula = done[formula]
+
+    def _variable(self, x: Term, name: str) -> Term:
+        return bv.var(name, found.small.width) if (found := self._formats.get(x.width)) else core.var(name, x.sort)
 
     def _narrowed(self, term: Term, args: list[Term]) -> Term:
         if not (found := self._formats.get(term.width)) or (args and term.op != "fp.from_bits"):
@@ -81,12 +86,11 @@ class SmallFloats:
         if args:
             return fp.from_bits(args[0], found.small)
         sort = found.small if term.sort.kind == "fp" else core.bits(found.small.width)
-        if term.is_const:
-            return core.const(sort, found.narrowed(term.value))
-        self._variables[small := bv.var(f"{term.value} of {term.width}", sort.width)] = term
-        return small
+        return core.const(sort, found.narrowed(term.value))
 
     def widened(self, model: Mapping[Term, Any]) -> dict[Term, Any]:
         """A model of the given formula, nearly always."""
-        wide = {x: self._formats[x.width].widened(model.get(small, 0)) for small, x in self._variables.items()}
-        return {x: value for x, value in model.items() if x not in self._variables} | wide
+        values = {x: model.get(small, 0) for small, x in self._variables.items()}
+        return {
+            x: self._formats[x.width].widened(bits) if x.width in self._formats else bits for x, bits in values.items()
+        }

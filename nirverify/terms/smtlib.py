@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from fractions import Fraction
+from functools import cache
 
 from nirverify.terms import softfloat as soft
 from nirverify.terms.core import Sort, Term, walk
 
 
+@cache
 def sort_text(sort: Sort) -> str:
     if sort.kind == "fp":
         return f"(_ FloatingPoint {sort.exponent} {sort.fraction + 1})"

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import math
 from fractions import Fraction
+from functools import cache, lru_cache
 
 from nirverify.terms.core import Sort
 
 
+@cache
 def sign_bit(sort: Sort) -> int:
     return 1 << sort.width - 1
 
 
+@cache
 def infinity(sort: Sort) -> int:
     return (1 << sort.exponent) - 1 << sort.fraction
 
@@ -40,6 +43,7 @@ def _least_exponent(sort: Sort) -> int:
     return 2 - (1 << sort.exponent - 1) - sort.fraction
 
 
+@lru_cache(maxsize=1 << 12)
 def decode(sort: Sort, x: int) -> float:
     """The value as a double, which holds every format up to 64 bits exactly."""
     field, fraction = divmod(magnitude(sort, x), 1 << sort.fraction)

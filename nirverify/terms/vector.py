@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -98,7 +99,7 @@ def _to_integer(t: Term, x: Lanes) -> Lanes:
 
 # NumPy's shifts by 64 or more give 0 or the sign, as SMT-LIB's do.
 _OPERATORS: dict[str, Callable[..., Any]] = {
-    "ite": lambda t, c, a, b: np.where(c, a, b),
+    "ite": lambda t, c, a, b: b ^ (c & (a ^ b)) if t.sort.kind == "bool" else np.where(c, a, b),  # far faster on flags
     "eq": _equal,
     "bool.not": lambda t, a: ~a,
     "bool.and": lambda t, a, b: a & b,
@@ -149,15 +150,23 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
 }
 
 
+@cache
 def is_native(sort: Sort) -> bool:
     """Whether processors compute in this sort."""
     return sort.width <= 64 and (sort.kind != "fp" or sort == FLOATS.get(sort.width))
 
 
+@lru_cache(maxsize=1 << 10)
+def _leaf(term: Term) -> Lanes:
+    lanes = to_lanes(term.sort, [term.value if term.is_const else 0])
+    lanes.flags.writeable = False
+    return lanes
+
+
 def apply_lanes(term: Term, args: Sequence[Lanes]) -> Lanes:
     """The term's own operator on these operands. A variable is zero."""
     if not args:
-        return to_lanes(term.sort, [term.value if term.is_const else 0])
+        return _leaf(term)
     native = is_native(term.sort) and is_native(term.args[0].sort) and is_native(term.args[-1].sort)
     result: Lanes = (_OPERATORS[term.op] if native else _one_by_one)(term, *args)
     return result
@@ -174,5 +183,6 @@ def evaluate_lanes(roots: list[Term], inputs: Mapping[Term, Lanes], lanes: int) 
             if term not in values:
                 values[term] = apply_lanes(term, [values[x] for x in term.args])
     for root in roots:
-        values[root] = np.broadcast_to(values[root], lanes)
+        if values[root].shape != (lanes,):
+            values[root] = np.broadcast_to(values[root], lanes)
     return values
