@@ -10,19 +10,23 @@ from typing import NamedTuple
 
 from nirverify.errors import InternalError
 from nirverify.smt.context import Context
+from nirverify.smt.diagrams import ask_diagrams
 from nirverify.smt.methods import cases
 from nirverify.smt.methods.abstraction import abstraction, is_costly, is_hardware, orders, solve_with
 from nirverify.smt.methods.enumeration import enumeration
 from nirverify.smt.methods.fixed_point import fixed_point
 from nirverify.smt.methods.integers import integers
+from nirverify.smt.methods.lanes import lanes
 from nirverify.smt.methods.limbs import limbs
 from nirverify.smt.methods.long_division import long_division
 from nirverify.smt.methods.reciprocals import reciprocals
 from nirverify.smt.methods.rings import rings
 from nirverify.smt.methods.sweeping import sweeping
+from nirverify.smt.methods.trivial_steps import without_trivial_steps
 from nirverify.smt.query import Answer, Method
 from nirverify.smt.solvers import ask_solver, ask_z3
-from nirverify.terms import Term, core, hardware
+from nirverify.terms import Term, bv, core, hardware
+from nirverify.terms.encoding import only_compares
 from nirverify.terms.evaluate import evaluate
 
 
@@ -81,26 +85,30 @@ _in_turn: Method = partial(
     ],
 )
 
-_FIRST_TRY = Rung("solver", _solver, 0.03)
+_SELECTORS = Rung("selectors", cases.splitting(cases.by_selectors, normal_form), 0.1)
+_FIRST_TRIES = [_SELECTORS, Rung("solver", _solver, 0.03)]
 _SMALL = 32  # terms
 
 # First what is quick or plainly suits the formula; then the same again with time to spare.
-LADDER = [
-    Rung("selectors", cases.splitting(cases.by_selectors, normal_form), 0.1),
+LADDER: list[Rung] = [
+    _SELECTORS,
     Rung("enumeration", enumeration, 0.02),
+    Rung("lanes", lanes(lambda lane, seconds: _tested(lane, partial(_climb, _rungs(lane), lane, seconds))), inf, 0.8),
     Rung("limbs", limbs, 3, 0.8),
     Rung("rings", _rings, 0.3),
-    Rung("integers", integers, 0.15),
     Rung("reciprocals", reciprocals, inf, 0.9),
     Rung("long division", long_division, inf, 0.9),
     Rung("divisors", cases.splitting(cases.by_divisors, _in_turn), 3),
     Rung("orders", orders, 0.4),
     Rung("abstraction", abstraction, 2.5),
+    Rung("integers", integers, 0.15),
+    Rung("fixed point", fixed_point, inf, 0.7),
     Rung("solver", _solver, 0.08),
+    Rung("diagrams", ask_diagrams, 0.15),
     Rung("testing", lambda formula, seconds: test_more(formula), inf),
     Rung("parts", cases.splitting(cases.by_parts, _in_turn), 0.6),
-    Rung("fixed point", fixed_point, inf, 0.7),
     Rung("conditions", cases.splitting(cases.by_conditions, _by_conditions), 0.15),
+    Rung("sweeping", sweeping(_in_turn), 0.1),
     Rung("solver", _solver, 0.4),
     Rung("values", cases.splitting(partial(cases.by_values, most=2), _in_turn), 0.3),
     Rung("integers", integers, 2),
@@ -118,6 +126,15 @@ LADDER = [
     Rung("solver", _solver, inf, 0.7),
     Rung("z3", partial(solve_with, ask_z3), inf, 1),
 ]
+
+
+def _rungs(formula: Term) -> list[Rung]:
+    """Floats that are only compared are seldom hard, and no other method has much to say of them."""
+    operators = core.operators(formula)
+    only_orders = only_compares(core.walk(formula)) and not any(
+        x.startswith("bv.") and x != "bv.xor" for x in operators
+    )
+    return [Rung("solver", _solver, 0.05), *LADDER] if only_orders else LADDER
 
 
 def guarded(context: Context, rung: Rung, formula: Term, seconds: float) -> Answer:
@@ -141,6 +158,10 @@ def test(formula: Term) -> Answer:
     return _replayed(formula, Answer("unknown", "testing") if model is None else Answer("sat", "testing", model))
 
 
+def _tested(formula: Term, otherwise: Callable[[], Answer]) -> Answer:
+    return answer if not formula.is_const and (answer := test(formula)).status == "sat" else otherwise()
+
+
 def satisfy(formula: Term, context: Context) -> Answer:
     """Every model is replayed on exact values."""
     if formula.is_const:
@@ -148,19 +169,27 @@ def satisfy(formula: Term, context: Context) -> Answer:
     return context.worker.remembered((formula, context.seconds), lambda: _satisfy(formula, context))
 
 
+def _is_easy(terms: Sequence[Term]) -> bool:
+    return len(terms) <= _SMALL and not any(
+        is_costly(x) or (x.op in bv.SHIFTS and not x.args[1].is_const) or x.op == "fp.to_integer" for x in terms
+    )
+
+
 def _satisfy(formula: Term, context: Context) -> Answer:
     # A solver settles a small query in less time than testing takes to load NumPy.
-    if len(terms := core.walk(formula)) <= _SMALL and not any(map(is_costly, terms)):
-        answer = guarded(context, _FIRST_TRY, formula, min(context.seconds, _FIRST_TRY.most_seconds))
-        if answer.status == "unsat":
+    for rung in _FIRST_TRIES if _is_easy(terms := core.walk(formula)) else ():
+        if (answer := guarded(context, rung, formula, min(context.seconds, rung.most_seconds))).status == "unsat":
             return answer
     if (answer := test(formula)).status == "sat":
         return answer
     from nirverify.smt.sampling import find_model_on_other_hardware, plainer
 
-    if any(map(is_hardware, terms)) and (model := find_model_on_other_hardware(formula)):
+    has_hardware = any(map(is_hardware, terms))
+    if has_hardware and (model := find_model_on_other_hardware(formula)):
         return _replayed(formula, Answer("sat", "testing", model))
-    answer = _replayed(formula, _climb(LADDER, formula, context.seconds, partial(guarded, context)))
+    # A model names each call of a hardware function by its term, so those must stay as they are.
+    simpler = formula if has_hardware else without_trivial_steps(formula)
+    answer = _replayed(formula, _climb(_rungs(simpler), simpler, context.seconds, partial(guarded, context)))
     if answer.status != "sat":
         return answer
     # Plainer operands must still suit the results that the model gives to hardware functions.

@@ -9,6 +9,7 @@ from fractions import Fraction
 from functools import cache
 from typing import Any
 
+from nirverify.smt.diagrams import ask_diagrams, suits_diagrams
 from nirverify.smt.query import Answer
 from nirverify.terms import BOOL, FLOATS, Term
 from nirverify.terms.core import walk
@@ -18,6 +19,10 @@ from nirverify.terms.small_floats import SmallFloats
 from nirverify.terms.smtlib import script
 
 _POLL_SECONDS = 0.02
+_AT_ONCE = 0.002  # seconds in which a solver's rewriting settles most queries
+_FOR_DIAGRAMS = 0.04
+_MOST_ANSWERS = 2048
+_answers: dict[Term, Answer] = {}
 
 
 @cache
@@ -37,6 +42,7 @@ def ask_bitwuzla(formula: Term, seconds: float) -> Answer:
     options = bitwuzla.Options()
     options.set(bitwuzla.Option.PRODUCE_MODELS, True)
     options.set(bitwuzla.Option.PP_SKELETON_PREPROC, False)  # on our queries it takes as long as all the rest
+    options.set(bitwuzla.Option.PP_NORMALIZE, "(bvadd" in text or "(bvmul" in text)
     parser = bitwuzla.Parser(bitwuzla.TermManager(), options)
     parser.parse("(set-logic QF_BVFP)\n" + text, True, False)
     solver = parser.bitwuzla()
@@ -109,7 +115,23 @@ def ask_solver(formula: Term, seconds: float) -> Answer:
 
 
 def _ask(formula: Term, seconds: float) -> Answer:
-    formula = without_floats(formula)
-    if formula.is_const:
-        return Answer("sat" if formula.value else "unsat", "normal form")
-    return (ask_bitwuzla if bitwuzla_takes(formula) else ask_z3)(formula, seconds)
+    """Small floats are the same at every bit size, so most of their queries have been asked before."""
+    if formula in _answers:
+        return _answers[formula]
+    if (answer := _solve(formula, seconds)).status != "unknown":
+        if len(_answers) > _MOST_ANSWERS:
+            _answers.clear()
+        _answers[formula] = answer
+    return answer
+
+
+def _solve(formula: Term, seconds: float) -> Answer:
+    deadline, plain = time.process_time() + seconds, without_floats(formula)
+    if plain.is_const:
+        return Answer("sat" if plain.value else "unsat", "normal form")
+    ask = ask_bitwuzla if bitwuzla_takes(plain) else ask_z3
+    if suits_diagrams(formula):  # either may be a thousand times quicker than the other
+        for method, most in ((ask, _AT_ONCE), (ask_diagrams, _FOR_DIAGRAMS)):
+            if (answer := method(plain, min(seconds / 2, most))).status != "unknown":
+                return answer
+    return ask(plain, max(0, deadline - time.process_time()))

@@ -66,6 +66,15 @@ def test_the_lemmas_of_a_rounding_are_proved_at_full_size(op):
             assert ask_solver(~lemma, 60).status == "unsat", lemma
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "width"), [(4, 4, 8), (3, 5, 9), (2, 2, 4), (1, 1, 2), (1, 4, 8), (5, 5, 8)]
+)
+def test_the_lemmas_of_a_product_of_narrow_numbers_are_proved(first, second, width):
+    factors = [bv.resize(bv.var(name, size), width, True) for name, size in (("a", first), ("b", second))]
+    product = intern("bv.mul", bits(width), tuple(factors))
+    assert ask_solver(~logic.all_of(LEMMAS["bv.mul"][0](product, *factors)), 30).status == "unsat"
+
+
 def test_a_false_lemma_would_be_caught():
     r = application("fp.add", Sort("fp", 6, 3), "ab")
     assert ask_solver(~logic.implies(fp.is_zero(r.args[2]), logic.eq(r, r.args[1])), 60).status == "sat"

@@ -109,6 +109,18 @@ CASES = [
         "('pack_32_2x16_split', ('iabs', a), ('ineg', ('imax', ('ineg', a), ('ineg', b))))",
     ),
     (
+        "lanes",
+        "('pack_32_2x16_split', ('iabs', ('ineg', a)), ('iabs', ('ineg', b)))",
+        "('pack_32_2x16_split', ('iabs', a), ('iabs', b))",
+        "('pack_32_2x16_split', ('iabs', a), ('imax', b, ('inot', b)))",
+    ),
+    (
+        "diagrams",
+        "('ubfe', ('ubfe', a, b, c), 0, d)",
+        "('ubfe', a, b, ('umin', ('iand', c, 31), ('iand', d, 31)))",
+        "('ubfe', a, b, ('umin', c, d))",
+    ),
+    (
         "sweeping",
         "('umul_high', ('iabs', ('ineg', 'a@32')), b)",
         "('umul_high', ('iabs', a), b)",
@@ -289,20 +301,22 @@ def test_fixed_point_means_the_same(sort):
         p, q = number(depth - 1), number(rng.randrange(depth))
         whole = fp.integral(rng.choice([fp.RNE, fp.RTZ, fp.RTP, fp.RTN]), p)
         scaled = fp.mul(mode, p, fp.const(rng.choice([0.5, 2.0]), sort))
-        return rng.choice([fp.add(mode, p, q), fp.add(mode, p, -q), fp.add(mode, p, -whole), whole, fp.abs_(p), scaled])
+        sums = [fp.add(mode, p, y) for y in (q, -q, -whole, -fp.integral(fp.RTN, p))]
+        return rng.choice([*sums, whole, fp.abs_(p), scaled])
 
     for _ in range(400):
         formula = rng.choice([logic.eq, fp.eq, fp.lt])(number(3), number(2))
         low, high = rng.choice([(-sort.fraction - 2, 0), (0, sort.fraction + 2)])
+        negative = rng.random() < 0.5
         try:
-            window = fixed_point._Window(formula, x, low, high)
+            window = fixed_point._Window(formula, x, low, high, negative)
         except fixed_point._Unsupported:
             continue
         for _ in range(12):
             digits = rng.randint(1, sort.fraction)
             size = (1 + Fraction(rng.getrandbits(digits), 1 << digits)) * Fraction(2) ** rng.randrange(low, high)
-            negative, rtz = rng.random() < 0.5, rng.random() < 0.5
-            fixed = {window.input.size: int(size * 2**window.point), window.input.negative: negative, toward_zero: rtz}
+            rtz = rng.random() < 0.5
+            fixed = {window.input.size: int(size * 2**window.point), toward_zero: rtz}
             outcomes.append(
                 evaluate(formula, {variable: soft.encode(sort, -size if negative else size), toward_zero: rtz})
             )

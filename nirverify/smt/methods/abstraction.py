@@ -8,6 +8,7 @@ from functools import lru_cache
 from itertools import chain, combinations, count
 
 from nirverify.smt.methods.lemmas import LEMMAS, ROUNDINGS
+from nirverify.smt.methods.trivial_steps import without_trivial_steps
 from nirverify.smt.query import Answer, Method, Model
 from nirverify.smt.solvers import ask_solver
 from nirverify.terms import Term, bv, core, fp, logic
@@ -15,6 +16,7 @@ from nirverify.terms.encoding import only_compares
 from nirverify.terms.evaluate import evaluate, evaluate_all
 
 _MOST_LEMMAS = 120
+_LAZY_ROUNDS = 2
 
 
 def is_costly(term: Term) -> bool:
@@ -56,10 +58,14 @@ class _Abstraction:
         self.formula &= core.substitute(logic.all_of(facts), self.stand_ins)
 
     def only_compares(self, lemma: Term) -> bool:
-        return all(
-            x in self.stand_ins or x in self._known or not x.op.startswith("fp.") or only_compares([x])
-            for x in core.walk(lemma)
-        )
+        seen, waiting = set(), [lemma]
+        for x in waiting:
+            if x not in seen and x not in self._known and x not in self.stand_ins:
+                if x.op.startswith("fp.") and not only_compares([x]):
+                    return False
+                seen.add(x)
+                waiting += x.args
+        return True
 
     def single_lemmas(self) -> dict[tuple[str, int], list[Term]]:
         """By kind: where one lemma is needed, its like for the other operations usually is too."""
@@ -101,11 +107,15 @@ def solve_with(ask: Method, formula: Term, seconds: float) -> Answer:
 
 
 def abstraction(formula: Term, seconds: float, chosen: Callable[[Term], bool] = is_costly) -> Answer:
-    """Adds the lemmas that the solver's first models break, and then all."""
+    """Lemmas that only compare keep the query in a small format. Those about one operation are in it from the start.
+
+    The others come as the solver's models break them.
+    """
     deadline = time.process_time() + seconds
     if all(is_hardware(term) for term in core.walk(formula) if chosen(term)):
         return Answer("unknown", "abstraction")
-    state = _Abstraction(formula, chosen)
+    state = _Abstraction(without_trivial_steps(formula), chosen)
+    state.assume(list(filter(state.only_compares, chain(*state.single_lemmas().values()))))
     for attempt in count():
         left = deadline - time.process_time()
         if (answer := ask_solver(state.formula, left) if left > 0 else Answer("unknown", "")).status != "sat":
@@ -117,8 +127,7 @@ def abstraction(formula: Term, seconds: float, chosen: Callable[[Term], bool] = 
         groups = [*state.single_lemmas().values(), *[[x] for x in state.pair_lemmas()]]
         if not (broken := _broken(groups, assumed)):
             break
-        # Those that only compare keep the query in a small format.
-        cheap = [x for x in chain(*groups) if state.only_compares(x)] if attempt else []
+        cheap = list(filter(state.only_compares, chain(*groups))) if attempt > _LAZY_ROUNDS else []
         state.assume(broken + cheap * (len(cheap) <= _MOST_LEMMAS))
     return Answer("unknown", "abstraction")
 

@@ -12,6 +12,7 @@ from nirverify.smt.query import Answer, Method
 from nirverify.smt.solvers import ask_solver
 from nirverify.terms import Term, bv, core, logic
 from nirverify.terms.evaluate import evaluate
+from nirverify.terms.logic import conjuncts_of
 
 Case = tuple[Term, dict[Term, Term]]
 """What is left of a formula, and what its variables stand for there."""
@@ -22,15 +23,10 @@ _LONGEST_CONDITION = 48  # in terms; a longer one is the claim itself
 _MOST_SELECTORS = 3
 _ARITHMETIC = ("fp.add", "fp.mul", "fp.fma")
 _DIVISIONS = ("bv.smulo", *DIVISIONS)
-_SHIFTS = ("bv.shl", "bv.lshr", "bv.ashr")
 
 
 def _assigned(formula: Term, values: dict[Term, Term]) -> Case:
     return core.substitute(formula, values), values
-
-
-def _operands(formula: Term, op: str) -> list[Term]:
-    return [part for arg in formula.args for part in _operands(arg, op)] if formula.op == op else [formula]
 
 
 def by_selectors(formula: Term, seconds: float) -> Iterable[Case] | None:
@@ -55,25 +51,25 @@ def by_conditions(formula: Term, seconds: float) -> Iterable[Case] | None:
     return None
 
 
-def _claims(claim: Term) -> list[Term]:
-    """They all hold if it does."""
-    if claim.op == "bool.and":
-        return [part for x in claim.args for part in _claims(x)]
-    if claim.op == "bool.not" and claim.args[0].op == "bool.or":
-        return [part for x in claim.args[0].args for part in _claims(~x)]
+def _by_halves(claim: Term) -> list[Term]:
     joined = [x for x in claim.args if x.op == "bv.concat"] if claim.op == "eq" else []
     if not joined or any(x.is_const for x in claim.args):
         return [claim]
     top, low = joined[0].width - 1, joined[0].args[1].width
     halves = (logic.eq(*[bv.extract(x, *span) for x in claim.args]) for span in ((top, low), (low - 1, 0)))
-    return [part for half in halves for part in _claims(half)]
+    return [part for half in halves for part in claims_of(half)]
+
+
+def claims_of(claim: Term) -> list[Term]:
+    """They all hold if it does."""
+    return [part for x in conjuncts_of(claim) for part in _by_halves(x)]
 
 
 def by_parts(formula: Term, seconds: float) -> Iterable[Case] | None:
     """On which component or field of the results differs."""
-    conjuncts = _operands(formula, "bool.and")
+    conjuncts = conjuncts_of(formula)
     for denied in (x for x in conjuncts if x.op == "bool.not"):
-        if len(parts := _claims(denied.args[0])) > 1:
+        if len(parts := claims_of(denied.args[0])) > 1:
             return [(logic.all_of(x for x in conjuncts if x is not denied) & ~part, {}) for part in parts]
     return None
 
@@ -91,7 +87,7 @@ def by_values(formula: Term, seconds: float, most: int = _MOST_VALUES) -> Iterab
     from nirverify.terms.vector import evaluate_lanes
 
     conditions: dict[Term, Term] = {}
-    for conjunct in _operands(formula, "bool.and"):
+    for conjunct in conjuncts_of(formula):
         terms = core.walk(conjunct)
         variables = [term for term in terms if term.op == "var"]
         if (
@@ -119,8 +115,8 @@ def by_divisors(formula: Term, seconds: float) -> Iterable[Case] | None:
 
 def by_shift_counts(formula: Term, seconds: float) -> Iterable[Case] | None:
     for shift in core.walk(formula):
-        count = shift.args[1] if shift.op in _SHIFTS else shift
-        if shift.op in _SHIFTS and count.op == "bv.concat" and count.args[0].is_const:
+        count = shift.args[1] if shift.op in bv.SHIFTS else shift
+        if shift.op in bv.SHIFTS and count.op == "bv.concat" and count.args[0].is_const:
             field = count.args[1]
             if field.op == "bv.extract" and field.value[1] == 0 and field.args[0].op == "var" and field.width <= 6:
                 variable = field.args[0]

@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from nirverify.terms import Term
+from nirverify.terms import Term, bv
 
 _BITWISE = ("bv.not", "bv.and", "bv.or", "bv.xor")
 _CARRYING = ("bv.add", "bv.mul", "bv.neg")
-_SHIFTS = ("bv.shl", "bv.lshr", "bv.ashr")
 
 
 class Domain(NamedTuple):
@@ -71,7 +70,7 @@ def _role(term: Term, roles: list[_Role | None]) -> _Role | None:
     affine = (
         term.op in ("bv.not", "bv.xor", "bv.extract", "bv.concat", "bv.sext")
         or (term.op in _BITWISE and len(used) == 1)
-        or (term.op in _SHIFTS and not roles[1])
+        or (term.op in bv.SHIFTS and not roles[1])
     )
     return _Role.EQUATIONS if term.op == "eq" else role if affine else None
 

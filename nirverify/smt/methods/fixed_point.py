@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from nirverify.smt.query import Answer
 from nirverify.smt.solvers import ask_solver
-from nirverify.terms import BOOL, Term, bv, core, fp, logic
+from nirverify.terms import Term, bv, core, fp, logic
 from nirverify.terms import softfloat as soft
 from nirverify.terms.evaluate import evaluate
 from nirverify.terms.logic import FALSE, eq, ite
@@ -44,7 +44,7 @@ def _identical(a: _Fixed, b: _Fixed) -> Term:
 class _Window:
     """The formula for inputs of a magnitude from 2**low up to 2**high, with room for all that it computes."""
 
-    def __init__(self, formula: Term, variable: Term, low: int, high: int) -> None:
+    def __init__(self, formula: Term, variable: Term, low: int, high: int, negative: bool) -> None:
         terms = core.walk(formula)
         self.sort = variable.sort
         self.bound = max(high, 2)  # for constants too
@@ -54,7 +54,7 @@ class _Window:
         if max(above, self.point) >= (1 << self.sort.exponent - 1) - 2:  # it could overflow, or reach the denormals
             raise _Unsupported
         self.width = self.point + above
-        self.input = x = _Fixed(bv.var("fixed size", self.width), core.var("fixed sign", BOOL))
+        self.input = x = _Fixed(bv.var("fixed size", self.width), logic.truth(negative))
         self._known: dict[Term, Any] = {variable: x}
         inside = bv.ule(1 << self.point + low, x.size) & bv.ult(x.size, 1 << self.point + high)
         self.formula = inside & eq(x.size & self._spare(x.size), 0) & self._of(formula)
@@ -76,6 +76,10 @@ class _Window:
     def _add(self, t: Term, mode: Term, a: _Fixed, b: _Fixed) -> _Fixed:
         if not fp.is_symmetric(mode):
             raise _Unsupported
+        for x, y, value in ((t.args[1], t.args[2], a), (t.args[2], t.args[1], b)):
+            if y is -fp.integral(fp.RTN, x):  # the fraction needs no comparison
+                size = ite(value.negative, -value.size, value.size) & (1 << self.point) - 1
+                return self._cut(mode, _Fixed(size, FALSE), self._spare(size))
         swapped = bv.ult(a.size, b.size)
         size = ite(eq(a.negative, b.negative), a.size + b.size, ite(swapped, b.size - a.size, a.size - b.size))
         negative = ite(eq(a.size, b.size), a.negative & b.negative, ite(swapped, b.negative, a.negative))
@@ -139,7 +143,9 @@ def fixed_point(formula: Term, seconds: float) -> Answer:
         return undecided
     x, span = inputs[0], inputs[0].sort.fraction + 2
     try:
-        windows = [_Window(formula, x, -span, 0), _Window(formula, x, 0, span)]
+        windows = [
+            _Window(formula, x, *ends, negative) for ends in ((-span, 0), (0, span)) for negative in (False, True)
+        ]
     except _Unsupported:
         return undecided
     if any(term.op == "fp.hardware" for term in terms):

@@ -122,6 +122,10 @@ def _integer_product(r: Term, a: Term, b: Term) -> Iterator[Term]:
     for x, y in ((a, b), (b, a)):
         yield implies(eq(x, 0), eq(r, 0)) & implies(eq(x, 1), eq(r, y)) & implies(eq(x, -1), eq(r, -y))
     yield eq(bv.bit(r, 0), bv.bit(a, 0) & bv.bit(b, 0))
+    if a.op == b.op == "bv.sext" and (bits := a.args[0].width + b.args[0].width) <= r.width:
+        # Only the two least numbers give the greatest product.
+        most, least = 1 << bits - 2, all_of(eq(x.args[0], 1 << x.args[0].width - 1) for x in (a, b))
+        yield bv.slt(-most, r) & bv.sle(r, most) & eq(eq(r, most), least)
 
 
 def _two_integer_products(r: Term, s: Term) -> Iterator[Term]:

@@ -71,6 +71,8 @@ def _tests_overflow(formula: Term) -> bool:
 
 
 def _suits(formula: Term) -> bool:
+    if core.operators(formula).isdisjoint(("bv.mul", "bv.smulo", *DIVISIONS)):
+        return False
     terms = core.walk(formula)
     has_high_half = any(x.op == "bv.mul" and x.width > 16 for x in terms) and any(
         x.op in ("bv.lshr", "bv.ashr") or (x.op == "bv.extract" and x.value[1]) for x in terms
