@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache
+from string import digits
 
+from nirverify.rules.context import assumption, stated_meaning
 from nirverify.rules.encoder import Encoding, encode, encode_search
 from nirverify.rules.facts import ADDRESS_OFFSETS, Fact
 from nirverify.rules.instances import Instance, instances
@@ -28,9 +30,19 @@ def _claims(rule: Rule) -> list[object]:
     return found + [encode_search(Instance(rule, sizes), how).premise for sizes, _ in rule.unbuildable]
 
 
+def _is_about_other_opcodes(fact: Fact, rule: Rule) -> bool:
+    """Such a fact needs no encoding to be ruled out. A conversion may be written with its size or without."""
+    if replace(fact, assume=(), may_be=()) != Fact(fact.name):
+        return False
+    patterns = [assumption(x, rule.dialect) for x in fact.assume] + [
+        stated_meaning(x, rule.dialect) for x in fact.may_be
+    ]
+    return {x.search.opcode.rstrip(digits) for x in patterns}.isdisjoint(x.rstrip(digits) for x in opcodes_in(rule))
+
+
 def bearing(rule: Rule, facts: Iterable[Fact], lacks_controls: bool = False) -> Rule:
     """The rule with those of the facts that change what is claimed of it."""
-    facts = tuple(facts)
+    facts = tuple(x for x in facts if not _is_about_other_opcodes(x, rule))
     claims = cache(lambda facts: _claims(_with(rule, facts)))
 
     def bears(fact: Fact) -> bool:

@@ -5,11 +5,12 @@ The claim with all controls has been proved before. Two arguments build on that,
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
-from nirverify.prover.exact import ExactProof, prove
+from nirverify.prover.exact import ExactProof, Strategy, prove
 from nirverify.rules.encoder import Encoding, encode
 from nirverify.rules.instances import Instance
 from nirverify.rules.lowerings import is_lowering
@@ -24,7 +25,8 @@ from nirverify.smt.context import Context
 from nirverify.smt.ladder import satisfy
 from nirverify.smt.methods.abstraction import is_costly
 from nirverify.smt.query import Answer
-from nirverify.terms import BOOL, Term, bv, core, fp, logic
+from nirverify.terms import BOOL, FLOATS, Term, bv, core, fp, logic
+from nirverify.terms.taint import tainted
 
 _MISSING = {mark: core.var(f"{mark} everywhere", BOOL) for mark in FINE_MARKS}
 _SPECIAL = {"nnan": fp.is_nan, "ninf": fp.is_inf}
@@ -123,34 +125,66 @@ def _undefined(instance: Instance, claim: Refinement) -> Term:
     return undefined & ~_overflows(claim) if is_lowering(instance.rule) else undefined
 
 
-def _frees_the_source(instance: Instance, proved: Encoding, context: Context) -> bool:
-    """Whether the search can give any value at all wherever the replacement meets what it does not preserve."""
-    claim = encode(instance, replace(proved, missing={mark: _MISSING[mark] for mark in _SPECIAL}))
-    if claim.target.poison:
-        return False
+def _independent_lanes(claim: Refinement) -> list[list[int]]:
+    """Groups of lanes, in each of which the source can choose without regard to the others."""
+    pairs = zip(claim.source.lanes, claim.target.lanes, strict=True)
+    distinct = {pair: lane for lane, pair in enumerate(pairs)}.values()
+    used = [x for lane in distinct for x in core.variables(claim.source.lanes[lane]) if x in claim.source_choices]
+    if claim.source.poison or len(used) > len(set(used)):
+        return [list(range(len(claim.source.lanes)))]
+    return [[lane] for lane in distinct]
+
+
+def _spreading(claim: Refinement) -> Strategy:
+    """An undefined float becomes what its user does not preserve, and an undefined boolean the target's result."""
+    result, strategy = claim.target.lanes[0], {}
+    for x in (x for x in claim.source_choices if "undefined" in x.value):
+        if x.width in FLOATS:
+            specials = [fp.to_bits(fp.const(value, FLOATS[x.width])) for value in (math.nan, math.inf)]
+            strategy[x] = logic.ite(_MISSING["nnan"], *specials)
+        elif x.sort == BOOL and result.width == 1:
+            strategy[x] = bv.bit(result, 0)
+    return strategy
+
+
+def _can_give_anything(instance: Instance, claim: Refinement, lanes: list[int]) -> ExactProof:
+    """That the source can, in these lanes, wherever an undefined value reaches the target's."""
     # Up to the first instruction that is undefined, all values are as with every control.
     as_before = {x: folded for x, folded in claim.target_choices.items() if "undefined" in x.value}
-    meets_one = core.substitute(_undefined(instance, claim), as_before)
-    result = claim.target.lanes[0]
-    if len(set(claim.target.lanes)) == 1 and claim.observed(result) is result:
+    results = [claim.target.lanes[lane] for lane in lanes]
+    reached = logic.any_of(tainted(x, lambda term: logic.truth(term in as_before)) for x in results)
+    if is_lowering(instance.rule):
+        reached &= ~_overflows(claim)
+    if len(set(results)) == 1 and claim.observed(results[0]) is results[0]:
         for mark, is_special in _SPECIAL.items():
             if _carries(instance, instance.rule.search, {mark}):  # the search has that result too, and so is undefined
-                meets_one &= ~(_MISSING[mark] & is_special(fp.from_bits(core.substitute(result, as_before))))
-    anything = {x: bv.var(f"anything {lane}", x.width) for lane, x in enumerate(claim.target.lanes)}
-    target = SymbolicValue("anything", tuple(anything[x] for x in claim.target.lanes))
-    free = replace(claim, target=target, target_choices={})
-    if ExactProof(free, meets_one).decide(context.unlogged().within(context.seconds / 10)).status != "unsat":
+                reached &= ~(_MISSING[mark] & is_special(fp.from_bits(results[0])))
+    anything = tuple(bv.var(f"anything {results.index(x)}", x.width) for x in results)
+    source = replace(claim.source, lanes=tuple(claim.source.lanes[lane] for lane in lanes))
+    free = replace(claim, source=source, target=SymbolicValue("anything", anything))
+    return ExactProof(free, core.substitute(reached, as_before), _spreading(free))
+
+
+def _frees_the_source(instance: Instance, proved: Encoding, context: Context) -> bool:
+    """Whether the search can give any value at all wherever the replacement meets what it does not preserve."""
+    marks = FINE_MARKS if _zero_signs_stay(instance, instance.rule.replace) is None else _SPECIAL
+    claim = encode(instance, replace(proved, missing={mark: _MISSING[mark] for mark in marks}))
+    if claim.target.poison:
         return False
-    return context.log is None or bool(ExactProof(free, meets_one).decide(context.within(context.seconds / 10)))
+
+    def holds(context: Context) -> bool:
+        proofs = (_can_give_anything(instance, claim, lanes) for lanes in _independent_lanes(claim))
+        return all(proof.decide(context.within(context.seconds / 10)).status == "unsat" for proof in proofs)
+
+    return holds(context.unlogged()) and (context.log is None or holds(context))
 
 
 def without_specials(instance: Instance, proved: Encoding, context: Context, only_test: bool) -> Attempt:
     """Where nothing in the replacement is undefined, `without_signed_zeros` has the claim."""
-    signs_stay = _zero_signs_stay(instance, instance.rule.replace) is not None
-    if signs_stay and not only_test and not proved.stand_ins and _frees_the_source(instance, proved, context):
+    if not only_test and not proved.stand_ins and _frees_the_source(instance, proved, context):
         return Attempt(Answer("unsat", "undefined search"))
     claim = encode(instance, replace(proved, missing=_MISSING))
     wanted = _undefined(instance, claim)
     if is_lowering(instance.rule):  # where the operation has no result at all, its expansion needs none
         wanted &= ~claim.source.undefined
-    return Attempt(ExactProof(claim, wanted).decide(context, only_test), claim)
+    return Attempt(ExactProof(claim, wanted, _spreading(claim)).decide(context, only_test), claim)

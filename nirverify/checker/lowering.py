@@ -9,6 +9,7 @@ from nirverify.checker.inexact import OVER_REALS, rounded_claim
 from nirverify.checker.reasons import Reason
 from nirverify.prover.error_bounds import find_miss
 from nirverify.prover.reals.identity import has_a_domain, prove_identity
+from nirverify.prover.reals.queries import briefly
 from nirverify.rules.encoder import Encoding, encode
 from nirverify.rules.instances import Instance
 from nirverify.semantics.refinement import Refinement
@@ -38,7 +39,9 @@ def prove_lowering(instance: Instance, context: Context) -> Lowered:
     identity = prove_identity(unrounded, rounded, context)
     if identity.status == "sat":
         return Lowered(identity, Reason.LOWERING_IS_FALSE)
-    specials = prove_identity(encode(instance, WITH_SPECIALS), rounded, context, specials=True)
+    # Without the identity it fails anyway, and all that is left to find is a better reason.
+    budget = context if identity.status == "unsat" else briefly(context)
+    specials = prove_identity(encode(instance, WITH_SPECIALS), rounded, budget, specials=True)
     if specials.status == "sat":
         return Lowered(specials, Reason.LOWERING_LOSES_SPECIALS)
     if identity.status != "unsat" or not has_a_domain(unrounded, context):

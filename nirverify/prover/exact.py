@@ -10,7 +10,7 @@ from collections import Counter
 from nirverify.semantics.refinement import Refinement, values_of
 from nirverify.smt.context import Context, Goal
 from nirverify.smt.corners import corner_bits
-from nirverify.smt.ladder import satisfy, test, test_more
+from nirverify.smt.ladder import satisfy, test
 from nirverify.smt.methods.abstraction import is_hardware
 from nirverify.smt.query import Answer, Model
 from nirverify.terms import BOOL, Term, bv, core, fp, logic
@@ -76,8 +76,7 @@ def _with_known_calls(root: Term, formula: Term, model: Model) -> Term:
 
 def _difference(formula: Term, context: Context, is_likely: bool) -> Answer:
     """Once one strategy was lacking, it is likely that another is, and testing finds that sooner."""
-    answers = (attempt(formula) for attempt in (test, test_more) if is_likely)
-    return next((x for x in answers if x.status == "sat"), None) or satisfy(formula, context)
+    return answer if is_likely and (answer := test(formula)).status == "sat" else satisfy(formula, context)
 
 
 class ExactProof:
@@ -86,8 +85,8 @@ class ExactProof:
     `formula` holds where the claim fails under all the strategies so far.
     """
 
-    def __init__(self, claim: Refinement, wanted: Term = logic.TRUE) -> None:
-        """Looks only for counterexamples of which `wanted` holds."""
+    def __init__(self, claim: Refinement, wanted: Term = logic.TRUE, hint: Strategy | None = None) -> None:
+        """Looks only for counterexamples of which `wanted` holds. The first strategy follows the `hint`."""
         self.claim = claim
         self._given = set(core.variables(claim.premise))
         choices = set(claim.source_choices) - self._given
@@ -110,7 +109,7 @@ class ExactProof:
             self._parts += [claim.source.poison_in(lane) | x for x in same]
         self._agrees = logic.all_of(self._parts)
         self._choices = [term for term in core.variables(self._agrees) if term in choices]
-        self._mirror = self._first_strategy() if self._choices else {}
+        self._mirror = self._first_strategy(hint or {}) if self._choices else {}
         uses = Counter(x for part in self._parts for x in core.variables(part)) if self._choices else Counter()
         self._shared = [x for x in self._choices if uses[x] > 1]
         self._answered: dict[tuple[Term, ...], list[Term]] = {}  # by the shared choices, where each part can agree
@@ -122,16 +121,26 @@ class ExactProof:
         self._results[placeholder] = result
         return placeholder
 
-    def _first_strategy(self) -> Strategy:
+    def _first_strategy(self, hint: Strategy) -> Strategy:
         """Choose as the target does for the same operation or the same NaN, and else as the folder does."""
         theirs = core.walk(*self.claim.target.lanes, *self.claim.target.poison)
         payloads = {term.args[0]: term.args[1] for term in theirs if term.op == "fp.to_bits"}
         same_nan = {x.args[1]: payloads.get(x.args[0]) for x in core.walk(self._agrees) if x.op == "fp.to_bits"}
         shared = set(theirs)
-        options = (
-            (c, c if c in shared else None, same_nan.get(c), self.claim.source_choices[c]) for c in self._choices
-        )
-        return {choice: next(x for x in ways if x is not None) for choice, *ways in options}
+
+        def first(choice: Term) -> Term:
+            ways = (choice if choice in shared else None, same_nan.get(choice), hint.get(choice))
+            return next(
+                x for x in (*ways, *self._namesakes(choice), self.claim.source_choices[choice]) if x is not None
+            )
+
+        return {choice: first(choice) for choice in self._choices}
+
+    def _namesakes(self, choice: Term) -> list[Term]:
+        """The target's truth values for the same choice of the same opcode, on any operands."""
+        label = choice.value.rpartition(" ")[0]
+        theirs = sorted(self.claim.target_choices, key=lambda x: x is not choice) if choice.sort == BOOL else []
+        return [x for x in theirs if x.sort == BOOL and x.value.rpartition(" ")[0] == label]
 
     def _can_give(self, source: Term, result: Term) -> Term:
         known: dict[Term, Term] = {}
@@ -249,7 +258,9 @@ class ExactProof:
     def _candidates(self, choice: Term) -> list[Term]:
         """What a choice might be set to, the most promising first."""
         if choice.sort == BOOL:
-            return [self._mirror[choice], logic.FALSE, logic.TRUE]
+            results = [logic.eq(x, value) for x in self.claim.target.lanes if x.width == 1 for value in (1, 0)]
+            ways = [self._mirror[choice], *self._namesakes(choice), *results * ("undefined" in choice.value)]
+            return list(dict.fromkeys([*ways, logic.FALSE, logic.TRUE]))
         computed = [x for part in values_of(self.claim.target) for x in part.lanes if not x.is_const]
         computed += [x for lanes in self.claim.inputs.values() for x in lanes]
         options = [x for x in (self._mirror[choice], *computed, *self.claim.target_choices) if x.sort == choice.sort]

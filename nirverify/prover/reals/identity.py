@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -37,17 +36,10 @@ def sampled_models(formula: Term, variables: Sequence[Term] = ()) -> Iterator[Mo
 def _decide(unrounded: Refinement, rounded: Refinement, specials: bool, context: Context) -> Answer:
     goal = Goal.SPECIAL_DIFFERENCE if specials else Goal.REAL_DIFFERENCE
     failure = difference(unrounded, specials)
-    first = solve(failure, briefly(context))
+    first = solve(failure, briefly(briefly(context)))  # most take no more, and testing refutes most of the rest
     if first.status == "unsat":
         return first.record(goal, context)
     ieee = ExactProof(rounded)
-    # The folder's pow takes some negative bases, and hardware does not.
-    powers = [x for x in core.walk(*rounded.target.lanes) if x.op == "fp.hardware" and x.value == "pow"]
-    near = first.near + [
-        model | {x: soft.quiet_nan(x.sort) for x in powers if evaluate(fp.lt(x.args[1], fp.const(0.0, x.sort)), model)}
-        for model in first.near
-    ]
-
     finite = () if specials else finite_inputs(unrounded)
     # The target's choices are other variables than in IEEE arithmetic. Try zero, and then true or 2.0.
     others = {x: 1 << max(0, x.width - 2) for x in unrounded.target_choices}
@@ -60,9 +52,17 @@ def _decide(unrounded: Refinement, rounded: Refinement, specials: bool, context:
             and ieee.defeats_source(model, context.unlogged())
         )
 
-    for model in filter(
-        refutes, itertools.chain(sampled_models(ieee.formula & logic.all_of(map(fp.is_finite, finite))), near)
-    ):
+    for model in filter(refutes, sampled_models(ieee.formula & logic.all_of(map(fp.is_finite, finite)))):
+        return context.record(goal, first.formula, Answer("sat", "reals", model))
+    if first.status == "unknown" and (first := solve(failure, briefly(context))).status == "unsat":
+        return first.record(goal, context)
+    # The folder's pow takes some negative bases, and hardware does not.
+    powers = [x for x in core.walk(*rounded.target.lanes) if x.op == "fp.hardware" and x.value == "pow"]
+    near = first.near + [
+        model | {x: soft.quiet_nan(x.sort) for x in powers if evaluate(fp.lt(x.args[1], fp.const(0.0, x.sort)), model)}
+        for model in first.near
+    ]
+    for model in filter(refutes, near):
         return context.record(goal, first.formula, Answer("sat", "reals", model))
     last = solve(failure, briefly(context), integers=True)
     for model in filter(refutes, last.near):

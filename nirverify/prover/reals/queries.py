@@ -83,10 +83,14 @@ def solve(failure: Term, context: Context, integers: bool = False) -> Solved:
     axiomatised, seconds = Axiomatised(failure), context.seconds
     formula, stand_ins = axiomatised.with_integers() if integers else (axiomatised.formula, {})
     # Remembered by its text, since the same query comes up at each bit size.
-    answer, asked = context.worker.remembered(
-        (script(formula)[0], seconds),
-        lambda: (guarded(context, Rung("reals", ask_z3, seconds), formula, seconds), core.variables(formula)),
-    )
+    text, rung = script(formula)[0], Rung("reals", ask_z3, seconds)
+
+    def ask() -> tuple[Answer, list[Term], float]:
+        return guarded(context, rung, formula, seconds), core.variables(formula), seconds
+
+    answer, asked, spent = context.worker.remembered(text, ask)
+    if answer.status == "unknown" and spent < seconds:
+        answer, asked, _ = context.worker.remembered((text, seconds), ask)
     values = {ours: answer.model.get(theirs, 0) for ours, theirs in zip(core.variables(formula), asked, strict=True)}
     values |= {term: values[whole] for term, whole in stand_ins.items() if term.op == "var" and whole in values}
     bits = {term: value for term, value in values.items() if term.sort.kind in ("bool", "bv")}

@@ -15,6 +15,7 @@ from nirverify.terms import softfloat as soft
 from nirverify.terms.core import rebuild, walk
 from nirverify.terms.logic import TRUE, ite
 from nirverify.terms.plain_reals import number
+from nirverify.terms.taint import tainted
 
 _PI = Fraction("3.14159265358979323846264338327950288")
 
@@ -150,17 +151,8 @@ class Reading:
 
     def _tainted(self, root: Term, taints: Callable[[Term], Term]) -> Term:
         self.formula(root)
-        outside: dict[Term, Term] = {}
-        for term in walk(root):
-            inherited, args = [outside[arg] for arg in term.args], [self._meanings[arg] for arg in term.args]
-            if term.op == "ite":
-                found = inherited[0] | ite(args[0], inherited[1], inherited[2])
-            elif term.op in ("bool.and", "bool.or"):
-                decides = [
-                    ~tainted & (~x if term.op == "bool.and" else x) for x, tainted in zip(args, inherited, strict=True)
-                ]
-                found = logic.any_of(inherited) & ~logic.any_of(decides)
-            else:
-                found = logic.any_of(inherited) | logic.truth(term.op == "var" and term.value == OUTSIDE_DOMAIN)
-            outside[term] = found | taints(term)
-        return outside[root]
+        return tainted(
+            root,
+            lambda term: taints(term) | logic.truth(term.op == "var" and term.value == OUTSIDE_DOMAIN),
+            self._meanings.__getitem__,
+        )
