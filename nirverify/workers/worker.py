@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ctypes
+import gc
 import os
+import platform
 import resource
 import signal
 import sys
@@ -18,6 +20,16 @@ from nirverify.workers.watchdog import Watchdog
 MEMORY_LIMIT = 2 << 30
 STEP_BYTES = 64
 _PR_SET_PDEATHSIG = 1
+_MALLOC_OPTIONS = {-1: 128 << 20, -3: 32 << 20}  # M_TRIM_THRESHOLD and M_MMAP_THRESHOLD
+
+
+def _tune_memory() -> None:
+    """Each query makes a solver or arrays and drops them. Fresh pages and scans for cycles would take a tenth."""
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in _MALLOC_OPTIONS.items():
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def _confine() -> None:
@@ -40,6 +52,7 @@ def serve(channel: int, step_file: int) -> NoReturn:
         os.environ["OPENBLAS_NUM_THREADS"] = "1"
         if sys.platform == "linux":
             _confine()
+        _tune_memory()
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
         def announce(step: str) -> None:
