@@ -10,8 +10,8 @@ from collections import Counter
 from nirverify.semantics.refinement import Refinement, values_of
 from nirverify.smt.context import Context, Goal
 from nirverify.smt.corners import corner_bits
-from nirverify.smt.ladder import satisfy, test
-from nirverify.smt.methods.abstraction import is_hardware
+from nirverify.smt.ladder import satisfy, test, test_more
+from nirverify.smt.methods.abstraction import is_costly, is_hardware
 from nirverify.smt.query import Answer, Model
 from nirverify.terms import BOOL, Term, bv, core, fp, logic
 from nirverify.terms.evaluate import evaluate_all
@@ -21,6 +21,7 @@ Strategy = dict[Term, Term]
 
 _MOST_STRATEGIES = 48
 _MOST_COMBINATIONS = 4096
+_FEW_OPERATIONS = 6  # with more, a solver takes longer to find a model than a long test does
 
 
 def _arms(term: Term) -> tuple[list[Term], list[Term]]:
@@ -76,7 +77,9 @@ def _with_known_calls(root: Term, formula: Term, model: Model) -> Term:
 
 def _difference(formula: Term, context: Context, is_likely: bool) -> Answer:
     """Once one strategy was lacking, it is likely that another is, and testing finds that sooner."""
-    return answer if is_likely and (answer := test(formula)).status == "sat" else satisfy(formula, context)
+    is_hard = sum(map(is_costly, core.walk(formula))) > _FEW_OPERATIONS
+    answers = (attempt(formula) for attempt in (test, test_more)[: 1 + is_hard] if is_likely)
+    return next((x for x in answers if x.status == "sat"), None) or satisfy(formula, context)
 
 
 class ExactProof:
@@ -129,9 +132,11 @@ class ExactProof:
         shared = set(theirs)
 
         def first(choice: Term) -> Term:
-            ways = (choice if choice in shared else None, same_nan.get(choice), hint.get(choice))
+            ways = [choice if choice in shared else None, same_nan.get(choice), hint.get(choice)]
+            namesakes = self._namesakes(choice)
+            ways += namesakes[:1] if len(namesakes) == 1 or choice in namesakes else []
             return next(
-                x for x in (*ways, *self._namesakes(choice), self.claim.source_choices[choice]) if x is not None
+                x for x in (*ways, self.claim.source_choices[choice]) if x is not None
             )
 
         return {choice: first(choice) for choice in self._choices}
