@@ -20,7 +20,7 @@ from nirverify.terms.smtlib import script
 
 _POLL_SECONDS = 0.02
 _AT_ONCE = 0.002  # seconds in which a solver's rewriting settles most queries
-_FOR_DIAGRAMS = 0.04
+_FOR_DIAGRAMS = 0.1
 _MOST_ANSWERS = 2048
 _answers: dict[Term, Answer] = {}
 
