@@ -13,7 +13,7 @@ from nirverify.prover.counterexample import Counterexample, counterexample, mode
 from nirverify.prover.exact import prove
 from nirverify.rules.encoder import Encoding, encode, encode_search
 from nirverify.rules.instances import Instance
-from nirverify.rules.lowerings import is_lowering
+from nirverify.rules.lowerings import extra_error, is_loose, is_lowering
 from nirverify.rules.marks import Grants, grants, inexact_roots
 from nirverify.rules.shapes import shape_of
 from nirverify.semantics.machine import DEFAULT_MODE
@@ -50,6 +50,7 @@ class Case:
     proved: Encoding | None = None  # the bit-for-bit claim that it passes by, unless all of it is read over the reals
     may_be_marked: bool = False
     lacks_controls: bool = False  # it fails only for want of marks on its replacement
+    approximates: bool = False  # it passes by the error that a fact allows
     out_of_budget: bool = False
 
     def record(self, answer: Answer) -> Answer:
@@ -144,6 +145,8 @@ def examine(instance: Instance, context: Context, explain: bool = True) -> Case:
         case.conclude(Verdict.WRONG, Reason.NO_MARK.of()).may_be_marked = True
     else:
         case.conclude(Verdict.WRONG)
+    if case.verdict is Verdict.WRONG and extra_error(rule):
+        _examine_approximation(case)
     if case.verdict is Verdict.WRONG and not case.witness:
         case.conclude(Verdict.UNKNOWN, Reason.TIMEOUT.of(f"{context.seconds:g}")).may_be_marked = False
     if claim.unmodelled and case.verdict is not Verdict.INEXACT:
@@ -192,7 +195,7 @@ def _examine_inexact(case: Case, how: Encoding, context: Context) -> None:
 
 
 def _examine_lowering(case: Case, context: Context) -> None:
-    from nirverify.checker.lowering import is_loose, prove_lowering
+    from nirverify.checker.lowering import prove_lowering
 
     if not is_loose(opcode := case.instance.rule.search.opcode):
         case.conclude(Verdict.WRONG, Reason.LOWERING_IS_NOT_EXACT.of(opcode))
@@ -207,3 +210,15 @@ def _examine_lowering(case: Case, context: Context) -> None:
         _fails_over_reals(case, answer, reason)
     else:
         case.conclude(Verdict.WRONG if reason is Reason.LOWERING_UNPROVED else Verdict.UNKNOWN, reason.of())
+
+
+def _examine_approximation(case: Case) -> None:
+    from nirverify.checker.lowering import try_approximation
+
+    answer, reason, claim = try_approximation(case.instance)
+    if reason and claim:
+        case.conclude(Verdict.WRONG, reason.of()).witness = Witness(claim, case.record(answer).model)
+        case.may_be_marked = False
+    elif answer.status == "unsat":
+        case.conclude(Verdict.LOWERING).approximates, case.may_be_marked = True, False
+        case.assumptions.append(Reason.ERROR_IS_TESTED.of(f"{extra_error(case.instance.rule):g}"))

@@ -11,6 +11,7 @@ from nirverify.rules.context import assumption, stated_meaning
 from nirverify.rules.encoder import Encoding, encode, encode_search
 from nirverify.rules.facts import ADDRESS_OFFSETS, Fact
 from nirverify.rules.instances import Instance, instances
+from nirverify.rules.lowerings import extra_error
 from nirverify.rules.shapes import shape_of
 from nirverify.rules.tree import Rule, opcodes_in
 
@@ -47,6 +48,8 @@ def bearing(rule: Rule, facts: Iterable[Fact], lacks_controls: bool = False) -> 
 
     def bears(fact: Fact) -> bool:
         """Alone, or together with the others, as `scalar` does with an earlier rule's literal."""
+        if fact.extra_error and extra_error(_with(rule, [fact])):
+            return True
         return claims((fact,)) != claims(()) or claims(tuple(x for x in facts if x is not fact)) != claims(facts)
 
     return _with(rule, (x for x in facts if (lacks_controls and x.speaks_of_controls) or bears(x)))

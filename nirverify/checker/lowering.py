@@ -2,36 +2,27 @@
 
 from __future__ import annotations
 
-import re
 from typing import NamedTuple
 
 from nirverify.checker.inexact import OVER_REALS, rounded_claim
 from nirverify.checker.reasons import Reason
-from nirverify.prover.error_bounds import find_miss
+from nirverify.prover.error_bounds import can_be_tested, find_lost_special, find_miss
 from nirverify.prover.reals.identity import has_a_domain, prove_identity
 from nirverify.prover.reals.queries import briefly
 from nirverify.rules.encoder import Encoding, encode
 from nirverify.rules.instances import Instance
+from nirverify.rules.lowerings import code_bits, extra_error
 from nirverify.semantics.refinement import Refinement
 from nirverify.smt.context import Context
 from nirverify.smt.query import Answer
 
 WITH_SPECIALS = Encoding(over_reals=True, specials=True)
-_LOOSE = re.compile(
-    r"f(div|rcp|rsq|sqrt|exp2|log2|pow|tanh|lrp|mod|rem|fmaz?|fma_weak)|f(sin|cos|dot|dph|sum)\w*"
-    r"|unpack_[su]norm_\dx\d+|pack_[su]norm_\dx(?P<code_bits>\d+)"
-)
 
 
 class Lowered(NamedTuple):
     answer: Answer  # unsat: it passes; sat: it fails on this input
     reason: Reason | None = None
     claim: Refinement | None = None  # that the input is of, where it needs another float mode
-
-
-def is_loose(opcode: str) -> bool:
-    """Whether Vulkan asks for less than the correctly rounded result."""
-    return _LOOSE.fullmatch(opcode) is not None
 
 
 def prove_lowering(instance: Instance, context: Context) -> Lowered:
@@ -46,12 +37,18 @@ def prove_lowering(instance: Instance, context: Context) -> Lowered:
         return Lowered(specials, Reason.LOWERING_LOSES_SPECIALS)
     if identity.status != "unsat" or not has_a_domain(unrounded, context):
         return Lowered(Answer("unknown", "reals"), Reason.LOWERING_UNPROVED)
-    name = _LOOSE.fullmatch(instance.rule.search.opcode)
-    assert name is not None
-    code_bits = int(name["code_bits"] or 0)
-    if (miss := find_miss(rounded, code_bits)) is not None:
-        return Lowered(Answer("sat", "testing", miss), Reason.LOWERING_MISSES_BOUND)
-    in_any_mode = encode(instance)
-    if (miss := find_miss(in_any_mode, code_bits)) is not None:
-        return Lowered(Answer("sat", "testing", miss), Reason.LOWERING_MISSES_BOUND, claim=in_any_mode)
+    for claim in (rounded, encode(instance)):
+        if (miss := find_miss(claim, code_bits(instance.rule.search.opcode))) is not None:
+            missed = Answer("sat", "testing", miss)
+            return Lowered(missed, Reason.LOWERING_MISSES_BOUND, None if claim is rounded else claim)
     return Lowered(specials, None if specials.status == "unsat" else Reason.SPECIALS_UNDECIDED)
+
+
+def try_approximation(instance: Instance) -> Lowered:
+    """Against the error that a fact allows. It is no identity, so only testing speaks for it."""
+    for claim in (rounded_claim(instance), encode(instance)):
+        if (miss := find_miss(claim, extra=extra_error(instance.rule))) is not None:
+            return Lowered(Answer("sat", "testing", miss), Reason.MISSES_STATED_ERROR, claim)
+        if (miss := find_lost_special(claim)) is not None:
+            return Lowered(Answer("sat", "testing", miss), Reason.LOWERING_LOSES_SPECIALS, claim)
+    return Lowered(Answer("unsat" if can_be_tested(rounded_claim(instance)) else "unknown", "testing"))

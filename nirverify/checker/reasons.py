@@ -23,6 +23,7 @@ class Reason(Enum):
     LOWERING_LOSES_SPECIALS = "this lowering loses a zero's sign, an infinity or a NaN"
     LOWERING_IS_NOT_EXACT = "{} is specified exactly, so its lowering must be exact"
     LOWERING_MISSES_BOUND = "this lowering misses the precision that Vulkan asks for"
+    MISSES_STATED_ERROR = "this approximation is further off than the settings allow"
     LOWERING_UNPROVED = "this lowering was not shown to differ only through rounding"
 
     TIMEOUT = "no method decided it within {} s; try a larger --timeout"
@@ -53,6 +54,7 @@ class Reason(Enum):
     TRUSTED_RANGE = "that Mesa's range analysis is right about {}"
     HARDWARE_FACTS = "the documented facts about the hardware's {}"
     BOUND_IS_TESTED = "that it keeps Vulkan's bound, which is tested and not proved"
+    ERROR_IS_TESTED = "that it is at most {} beyond Vulkan's bound in Vulkan's range, which is tested and not proved"
     ROUNDINGS_ARE_TESTED = "that the replacement relies on no rounding that lacks `!`, which is tested and not proved"
 
     words: str

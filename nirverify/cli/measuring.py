@@ -9,7 +9,6 @@ import click
 
 from nirverify.checker.accuracy import BRIEF, FULL, QUICK, Accuracy, Question, measure
 from nirverify.checker.error_problems import COMPONENTS
-from nirverify.checker.lowering import is_loose
 from nirverify.checker.results import Result, Verdict
 from nirverify.cli.error_options import ErrorOptions
 from nirverify.cli.output import tell
@@ -18,7 +17,7 @@ from nirverify.prover.accuracy.tally import Tally
 from nirverify.report import accuracy
 from nirverify.report.document import Document
 from nirverify.rules.instances import Instance, instances
-from nirverify.rules.lowerings import is_lowering
+from nirverify.rules.lowerings import is_loose, is_lowering
 from nirverify.rules.shapes import shape_of
 from nirverify.rules.tree import Rule
 from nirverify.workers.settings import Settings

@@ -40,6 +40,12 @@ def _flag(value: object) -> bool:
     return value
 
 
+def _fraction(value: object) -> float:
+    if not isinstance(value, float) or not 0 < value < 1:
+        raise InputError(f"must be a number between 0 and 1, such as 2e-3, not {quote(value)}")
+    return value
+
+
 def _list(choices: Collection[object] = ()) -> Callable[[object], tuple[Any, ...]]:
     """Of strings, or of these choices."""
 
@@ -79,6 +85,7 @@ _STATEMENTS: dict[str, Callable[[object], Any]] = {
     "assume": _list(),
     "backend": _list(),
     "may-be": _list(),
+    "extra-error": _fraction,
 }
 _KEYS = {"name": _text, **_SCOPE, **_STATEMENTS}
 

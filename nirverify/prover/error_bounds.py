@@ -5,7 +5,7 @@ A compound operation inherits its bound from its steps.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from nirverify.prover.accuracy import precision
 from nirverify.prover.accuracy.precision import least_normal, true_value, vulkan, vulkan_ulp
 from nirverify.semantics.refinement import Refinement
 from nirverify.smt.query import Model
-from nirverify.smt.sampling import LANES, plainest, sample
+from nirverify.smt.sampling import LANES, find_model, plainest, sample
 from nirverify.terms import Sort, Term, bv, core, fp, logic
 from nirverify.terms.vector import evaluate_lanes
 from nirverify.terms.vector_floats import Lanes
@@ -119,23 +119,44 @@ def _codes_apart(source: Term, target: Term, code_bits: int) -> Term:
     return logic.any_of(bv.ult(2, bv.extract(source, *field) - bv.extract(target, *field) + 1) for field in fields)
 
 
-def find_miss(claim: Refinement, code_bits: int = 0) -> Model | None:
-    """An input that misses the bound. `code_bits` is the width of a field, if the result is packed integers."""
-    source, target = (
-        [core.substitute(x, choices) for x in side.lanes]
-        for side, choices in ((claim.source, claim.source_choices), (claim.target, claim.target_choices))
-    )
+def _as_folded(claim: Refinement) -> Iterator[list[Term]]:
+    for side, choices in ((claim.source, claim.source_choices), (claim.target, claim.target_choices)):
+        yield [core.substitute(x, choices) for x in side.lanes]
+
+
+def find_lost_special(claim: Refinement) -> Model | None:
+    """An input on which the source gives an infinity or a NaN, and the target something else."""
+    pairs = zip(*[map(fp.from_bits, side) for side in _as_folded(claim)], strict=True)
+    return find_model(claim.premise & logic.any_of(~fp.is_finite(x) & logic.ne(x, y) for x, y in pairs), _SAMPLES)
+
+
+def _excess(claim: Refinement) -> tuple[dict[Term, Lanes], Lanes, Lanes]:
+    """Inputs, their costs, and by how much each misses the bound. That is -inf for one that does not count."""
+    source, target = _as_folded(claim)
     inputs, cost = sample(claim.premise & logic.all_of(map(logic.ne, source, target)), _SAMPLES)
-    if code_bits:
-        read = [x for x in core.walk(*source) if x.op == "fp.from_bits"]
-        apart = claim.premise & logic.all_of(map(fp.is_finite, read)) & _codes_apart(source[0], target[0], code_bits)
-        return plainest(inputs, cost, evaluate_lanes([apart], inputs, _SAMPLES)[apart])
     pairs = [(fp.from_bits(x), fp.from_bits(y)) for x, y in zip(source, target, strict=True)]
     computed = evaluate_lanes([claim.premise, *[x for pair in pairs for x in pair]], inputs, _SAMPLES)
-    misses = np.zeros(_SAMPLES, bool)
+    excess = np.full(_SAMPLES, -np.inf)
     with np.errstate(all="ignore"):
         for wanted, given in pairs:
             ball = _allowed(wanted, computed)
             counts, error = computed[claim.premise] & np.isfinite(ball.radius), np.abs(computed[given] - ball.value)
-            misses |= counts & ~(error <= ball.radius)
-    return plainest(inputs, cost, misses)
+            excess = np.maximum(excess, np.where(counts, np.nan_to_num(error - ball.radius, nan=np.inf), -np.inf))
+    return inputs, cost, excess
+
+
+def can_be_tested(claim: Refinement) -> bool:
+    """Whether enough of the inputs that are tried meet its conditions, and lie in Vulkan's range."""
+    return bool(np.count_nonzero(_excess(claim)[2] > -np.inf) >= LANES // 2)
+
+
+def find_miss(claim: Refinement, code_bits: int = 0, extra: float = 0) -> Model | None:
+    """An input that misses the bound by more than `extra`. `code_bits` is the width of a field of packed integers."""
+    if not code_bits:
+        inputs, cost, excess = _excess(claim)
+        return plainest(inputs, cost, excess > extra)
+    source, target = (side[0] for side in _as_folded(claim))
+    inputs, cost = sample(claim.premise & logic.ne(source, target), _SAMPLES)
+    read = [x for x in core.walk(source) if x.op == "fp.from_bits"]
+    apart = claim.premise & logic.all_of(map(fp.is_finite, read)) & _codes_apart(source, target, code_bits)
+    return plainest(inputs, cost, evaluate_lanes([apart], inputs, _SAMPLES)[apart])

@@ -135,9 +135,7 @@ class ExactProof:
             ways = [choice if choice in shared else None, same_nan.get(choice), hint.get(choice)]
             namesakes = self._namesakes(choice)
             ways += namesakes[:1] if len(namesakes) == 1 or choice in namesakes else []
-            return next(
-                x for x in (*ways, self.claim.source_choices[choice]) if x is not None
-            )
+            return next(x for x in (*ways, self.claim.source_choices[choice]) if x is not None)
 
         return {choice: first(choice) for choice in self._choices}
 

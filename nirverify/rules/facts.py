@@ -42,6 +42,7 @@ class Fact:
     only_where_used: bool = False  # what is assumed need not hold in the arm that a select leaves aside
     backend: tuple[str, ...] = ()  # (an opcode on variables, what it computes in a replacement)
     may_be: tuple[str, ...] = ()  # (an opcode on variables, what else it may compute in a search)
+    extra_error: float = 0  # absolute; by which a loose operation may miss Vulkan's bound
     taken: Taken | None = None
 
     @property

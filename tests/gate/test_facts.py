@@ -18,6 +18,7 @@ TRUNCATES_ONE = "(('pack_half_2x16_split', a, b), ('pack_32_2x16_split', ('f2f16
 CONVERTS = "(('pack_half_2x16_split', a, b), ('pack_32_2x16_split', ('f2f16', a), ('f2f16', b)))"
 PACKS = "('vec2', ('pack_half_2x16_rtz_split', a, 0), ('pack_half_2x16_rtz_split', b, 0))"
 JOINS_PACKS = f"(('pack_uint_2x16', {PACKS}), ('pack_half_2x16_rtz_split', a, b))"
+DAMPS = "(('fsin', 'a@32'), ('fmul', ('fsin', a), 0.99))"
 EMPTY_FIELD = "(('ubfe', a, 0, '#b(is_ult_32)'), ('iand', a, ('ushr', 0xffffffff, ('ineg', b))))"
 
 
@@ -58,6 +59,8 @@ def unflushed(size):
         (TRUNCATES, {"may-be": [TRUNCATES, TRUNCATES_ONE]}, {"backend": [TRUNCATES]}),
         (f"{CONVERTS[:-1]}, 'options->lower_pack_split')", {"may-be": [CONVERTS]}, {"may-be": [TRUNCATES]}),
         (SHIFTS, shift_below(16), shift_below(17)),
+        (DAMPS, {"extra-error": 0.01}, {"extra-error": 0.009}),
+        (DAMPS.replace("'a@32'", "'a(is_not_const)'"), {"extra-error": 0.011}, {"extra-error": 0.005}),
         (SHIFTS, shift_below(16, "x"), shift_below(16, "'x@32'")),
         (EMPTY_FIELD, {"absent": ["('ubfe', x, y, 0)"]}, {"absent": ["('ubfe', x, 1, 0)", "('ubfe', x, x, 0)"]}),
         (SCALES, {"backend": [TURNS]}, {"backend": ["(('fcos', a), ('fcos_normalized_2_pi', a))"]}),
@@ -192,6 +195,7 @@ def test_a_fact_about_no_rule_of_its_file_gets_a_warning(project):
         ({"assume": ["(('iadd@32', a, b), ('iadd', a, b))"]}, "size"),
         ({"backend": ["(('fsin', ('fneg', a)), a)"]}, "distinct variables"),
         ({"may-be": ["(('fsin', ('fneg', a)), a)"]}, "distinct variables"),
+        *[({"extra-error": value}, "between 0 and 1") for value in (2.0, -0.1, True, "1e-3")],
     ],
 )
 def test_a_bad_fact_is_refused(project, fact, cause):
@@ -350,3 +354,26 @@ def test_constants_are_folded_before_a_backend_sees_them(project):
     state({"backend": ["(('b2i32', a), ('b2b32', a))"], "files": ["."]})
     assert last(project, "(('b2b32', 'a@1'), ('b2i32', a))")["verdict"] == "proved"
     assert last(project, "(('b2b32', '#a@1'), ('b2i32', a))")["verdict"] == "wrong"
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "(('ffloor', 'a@32'), ('fadd', ('ffloor', a), 0.001))",  # specified exactly
+        "(('fsin', ('fneg', 'a@32')), ('fmul', ('fsin', a), -0.999))",  # more than one operation
+        "(('fsin', 'a@32'), ('fmax', ('fsin', a), -0.999))",  # a number for NaN
+        "(('frcp', 'a@32'), ('fmin', ('frcp', a), 3e38))",  # a number for infinity
+        "(('fsin', 'a@32'), ('bcsel', ('flt', a, 3.0), ('fsin', a), ('fsqrt', -1.0)))",  # NaN for a number
+        "(('fsin', '#a@32'), ('fadd', ('fsin', a), 0.5), 'true', when('a > 1000.0'))",  # no input in Vulkan's range
+    ],
+)
+def test_an_extra_error_excuses_only_an_approximation_that_was_tested(project, rule):
+    state({"extra-error": 0.01})
+    assert project.check(project.write(rule).name).rules[-1]["verdict"] == "wrong"
+
+
+def test_an_approximation_says_that_it_was_tested(project):
+    state({"extra-error": 0.01})
+    judged = last(project, DAMPS)
+    assert judged["verdict"] == "lowering"
+    assert any("0.01 beyond Vulkan's bound" in x and "not proved" in x for x in judged["assumptions"])

@@ -6,11 +6,11 @@ from enum import Enum, auto
 from functools import lru_cache
 
 from nirverify.checker.inexact import prove_inexact
-from nirverify.checker.lowering import is_loose, prove_lowering
+from nirverify.checker.lowering import prove_lowering
 from nirverify.checker.reasons import Reason
 from nirverify.rules.encoder import EXACT
 from nirverify.rules.instances import Instance
-from nirverify.rules.lowerings import is_lowering
+from nirverify.rules.lowerings import is_loose, is_lowering
 from nirverify.rules.marks import inexact_roots
 from nirverify.smt.context import Context
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from random import Random
 
-from nirverify.checker.lowering import is_loose
 from nirverify.equiv.calls import Symbol
 from nirverify.equiv.operations import (
     ANY_ZERO,
@@ -18,6 +17,7 @@ from nirverify.equiv.operations import (
     template,
 )
 from nirverify.ir.instruction import EXACT, PRESERVE_INF, PRESERVE_NAN, PRESERVE_SZ, Instruction, Kind
+from nirverify.rules.lowerings import is_loose
 from nirverify.semantics.machine import FloatMode
 from nirverify.semantics.opcodes import opcodes_of
 from nirverify.terms import FLOATS

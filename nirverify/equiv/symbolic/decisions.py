@@ -10,7 +10,6 @@ from fractions import Fraction
 from functools import reduce
 from typing import NamedTuple
 
-from nirverify.checker.lowering import is_loose
 from nirverify.equiv.operations import Mode, carried_flags
 from nirverify.equiv.symbolic import graph as g
 from nirverify.equiv.symbolic.claims import Claim, Precision, divides, template_of
@@ -22,6 +21,7 @@ from nirverify.prover.exact import ExactProof
 from nirverify.prover.reals.contraction import keeps_nans, rounds_nothing_new
 from nirverify.prover.reals.identity import has_a_domain
 from nirverify.prover.reals.queries import difference, solve
+from nirverify.rules.lowerings import is_loose
 from nirverify.semantics.opcode import states_rounding
 from nirverify.semantics.opcodes import opcodes_of
 from nirverify.semantics.refinement import Refinement, values_of
