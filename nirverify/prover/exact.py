@@ -10,7 +10,7 @@ from collections import Counter
 from nirverify.semantics.refinement import Refinement, values_of
 from nirverify.smt.context import Context, Goal
 from nirverify.smt.corners import corner_bits
-from nirverify.smt.ladder import satisfy, test, test_more
+from nirverify.smt.ladder import proved_at_once, satisfy, test, test_more
 from nirverify.smt.methods.abstraction import is_costly, is_hardware
 from nirverify.smt.query import Answer, Model
 from nirverify.terms import BOOL, Term, bv, core, fp, logic
@@ -183,6 +183,8 @@ class ExactProof:
         return context.record(Goal.DIFFERENCE, self.formula, answer)
 
     def _decide(self, context: Context, only_test: bool, deadline: float) -> Answer:
+        if not only_test and (proof := proved_at_once(self.formula, context)):
+            return proof
         defined = ~logic.any_of(value.undefined for value in values_of(self.claim.source, self.claim.target))
         # First choice is a counterexample that Mesa's constant folder would confirm.
         choices = set(self.claim.target_choices).intersection(core.variables(self.formula))

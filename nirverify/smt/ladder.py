@@ -175,16 +175,22 @@ def _is_easy(terms: Sequence[Term]) -> bool:
     )
 
 
-def _satisfy(formula: Term, context: Context) -> Answer:
-    # A solver settles a small query in less time than testing takes to load NumPy.
-    for rung in _FIRST_TRIES if _is_easy(terms := core.walk(formula)) else ():
+def proved_at_once(formula: Term, context: Context) -> Answer | None:
+    """A solver settles a small query in less time than testing takes to load NumPy."""
+    for rung in _FIRST_TRIES if not formula.is_const and _is_easy(core.walk(formula)) else ():
         if (answer := guarded(context, rung, formula, min(context.seconds, rung.most_seconds))).status == "unsat":
             return answer
+    return None
+
+
+def _satisfy(formula: Term, context: Context) -> Answer:
+    if proof := proved_at_once(formula, context):
+        return proof
     if (answer := test(formula)).status == "sat":
         return answer
     from nirverify.smt.sampling import find_model_on_other_hardware, plainer
 
-    has_hardware = any(map(is_hardware, terms))
+    has_hardware = any(map(is_hardware, core.walk(formula)))
     if has_hardware and (model := find_model_on_other_hardware(formula)):
         return _replayed(formula, Answer("sat", "testing", model))
     # A model names each call of a hardware function by its term, so those must stay as they are.

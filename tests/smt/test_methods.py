@@ -329,3 +329,21 @@ def test_a_root_that_is_no_fraction_is_approximated():
     is_root = logic.eq(times(x, x), number(2)) & less(number(0), x)
     model = ask_z3(is_root & logic.eq(whole, core.intern("real.whole_part", core.REAL, (x,))), 30).model
     assert (float(model[x]), model[whole]) == (pytest.approx(2**0.5), 1)
+
+
+def test_no_rounding_changes_a_huge_number():
+    rng, sort = random.Random(0), FLOATS[32]
+    x, flush = fp.from_bits(bv.var("x", 32)), core.var("flush", BOOL)
+    is_huge, changed = ~fp.lt(fp.abs_(x), fp.const(2.0**25, sort)), 0
+
+    def number(depth):
+        if not depth:
+            return rng.choice([x, x, x, fp.const(rng.choice([0.0, 0.5, -1.0]), sort)])
+        p, q, mode = number(depth - 1), number(rng.randrange(depth)), rng.choice([fp.RNE, fp.RTZ, fp.RTP, fp.RTN])
+        whole = fp.integral(mode, p)
+        return rng.choice([fp.add(mode, p, q), fp.add(mode, p, -whole), whole, fp.abs_(p), -p, fp.flush(flush, p)])
+
+    for term in (number(3) for _ in range(400)):
+        changed += (simpler := fixed_point._for_whole(term, x)) is not term
+        assert find_model(is_huge & logic.ne(simpler, term), 384) is None, term
+    assert changed > 100

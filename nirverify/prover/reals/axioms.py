@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from functools import reduce
@@ -125,7 +126,10 @@ class Axiomatised:
         self.plain: dict[Term, Term] = {}  # what stands for each term of the formula
         for term in walk(formula):
             self.plain[term] = self._plain(term, [self.plain[arg] for arg in term.args])
-        relations = [fact for pair in combinations(self._calls, 2) for fact in _relations(*pair)]
+        # Bits that are only read as one number can always differ from all others, and z3 is far quicker without them.
+        reads = Counter(arg for term in walk(formula) for arg in term.args if arg.op == "var")
+        tied = [x for x in self._calls if x[0].op != "real.decode" or reads[x[0].args[0]] != 1]
+        relations = [fact for pair in combinations(tied, 2) for fact in _relations(*pair)]
         self.formula = logic.all_of([self.plain[formula], *self._facts, *relations])
 
     def with_integers(self) -> tuple[Term, dict[Term, Term]]:

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import Any, NamedTuple
 
+from nirverify.smt.methods.trivial_steps import without_trivial_steps
 from nirverify.smt.query import Answer
 from nirverify.smt.solvers import ask_solver
 from nirverify.terms import Term, bv, core, fp, logic
@@ -136,6 +137,19 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
 }
 
 
+def _for_whole(formula: Term, x: Term) -> Term:
+    """The formula where x is a whole number and no denormal, or an infinity or NaN: no rounding changes it."""
+    done: dict[Term, Term] = {}
+    for term in core.walk(formula):
+        args = [done[arg] for arg in term.args]
+        stays = term.op in ("fp.flush", "fp.integral") and fp.abs_(args[1]) is fp.abs_(x)
+        if term.op == "fp.add" and args[1] is -args[2] and fp.is_symmetric(args[0]):
+            done[term] = ite(fp.is_finite(args[1]), fp.const(0.0, x.sort), fp.const(math.nan, x.sort))
+        else:
+            done[term] = args[1] if stays else core.rebuild(term, args)
+    return without_trivial_steps(done[formula])
+
+
 def fixed_point(formula: Term, seconds: float) -> Answer:
     deadline, terms, undecided = time.process_time() + seconds, core.walk(formula), Answer("unknown", "fixed point")
     inputs = [term for term in terms if term.op == "fp.from_bits"]
@@ -151,7 +165,11 @@ def fixed_point(formula: Term, seconds: float) -> Answer:
     if any(term.op == "fp.hardware" for term in terms):
         return undecided
     tiny, below_huge = (fp.lt(fp.abs_(x), fp.const(2.0**exponent, x.sort)) for exponent in (-span, span))
-    for query, window in [(formula & tiny, None), (formula & ~below_huge, None), *[(w.formula, w) for w in windows]]:
+    for query, window in [
+        (formula & tiny, None),
+        (_for_whole(formula, x) & ~below_huge, None),
+        *[(w.formula, w) for w in windows],
+    ]:
         answer = ask_solver(query, deadline - time.process_time())
         if answer.status == "unsat":
             continue
