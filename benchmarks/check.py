@@ -1,9 +1,11 @@
-"""`nirverify check` on all of a Mesa checkout, beside an earlier release and plain z3.
+"""`nirverify check` on all of a Mesa checkout, beside an earlier release, plain z3 and plain Bitwuzla.
 
     python -m benchmarks.check MESA [--release CHECKOUT] [--plain-z3 SCRIPT MAY_2025] [--every N] [--workers]
+                               [--other MESA]...
 
 CHECKOUT holds another version of nirverify. SCRIPT is the baseline, which reads Mesa of May 2025. With --every it
 solves every Nth query and scales its time up. --workers also runs with two and eight, and compares what they find.
+Each --other checkout is timed for each of its rules.
 """
 
 import argparse
@@ -44,13 +46,14 @@ def main():
     parser.add_argument("--plain-z3", type=Path, nargs=2)
     parser.add_argument("--every", type=int, default=1, metavar="N")
     parser.add_argument("--workers", action="store_true")
+    parser.add_argument("--other", type=Path, action="append", default=[])
     arguments = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as scratch:
 
-        def check(cache, jobs=1, program=NIRVERIFY):
+        def check(cache, jobs=1, program=NIRVERIFY, mesa=arguments.mesa):
             options = ["--cache-dir", Path(scratch, cache), "--jobs", jobs, "--no-config", "--format", "json"]
-            return measure(*program, "check", arguments.mesa.resolve(), *options)
+            return measure(*program, "check", mesa.resolve(), *options)
 
         one = check("one")
         describe(json.loads(one.output)["rules"])
@@ -62,6 +65,11 @@ def main():
             print(
                 f"cold, {jobs} workers        {cost}  {one.wall / cost.wall:.2f} times as fast; differences: {changed}"
             )
+        for mesa in (arguments.mesa, *arguments.other) if arguments.other else ():
+            cost = one if mesa is arguments.mesa else check(f"other {mesa.name}", mesa=mesa)
+            verdicts = [rule["verdict"] for rule in json.loads(cost.output)["rules"]]
+            each = f"{1000 * cost.cpu / len(verdicts):.1f} ms for each of {len(verdicts)} rules"
+            print(f"{mesa.name:22} {cost}  {each}, {verdicts.count('unknown')} unknown", flush=True)
         if arguments.release:
             checkout = arguments.release.resolve()
             old = check("release", program=("env", f"--chdir={checkout}", f"PYTHONPATH={checkout}", *NIRVERIFY))
@@ -72,11 +80,13 @@ def main():
         cost = fastest(*NIRVERIFY, "prove", rule)
         print(f"prove {rule}: {cost.cpu:.3f} s CPU, {cost.cpu / start_up.cpu:.1f} times Python with z3", flush=True)
 
-    if arguments.plain_z3:
-        baseline = measure(sys.executable, *arguments.plain_z3, arguments.every, statuses=(0,))
+    solvers = {"z3": (), "Bitwuzla": ("-m", "benchmarks.plain_bitwuzla")} if arguments.plain_z3 else {}
+    for name, program in solvers.items():
+        baseline = measure(sys.executable, *program, *arguments.plain_z3, arguments.every, statuses=(0,))
         seconds = float(re.search(r"(\d+) CPU seconds", baseline.output)[1])
         print(
-            f"plain z3               {baseline}  {baseline.output.strip()}; we take 1/{seconds / one.cpu:.1f} of that"
+            f"plain {name:16} {baseline}  {baseline.output.strip()}; we take 1/{seconds / one.cpu:.1f} of that",
+            flush=True,
         )
 
 
