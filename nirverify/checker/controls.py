@@ -30,6 +30,7 @@ from nirverify.terms.taint import tainted
 
 _MISSING = {mark: core.var(f"{mark} everywhere", BOOL) for mark in FINE_MARKS}
 _SPECIAL = {"nnan": fp.is_nan, "ninf": fp.is_inf}
+_PRESERVED = {_MISSING[mark]: logic.FALSE for mark in _SPECIAL}  # a real run, unlike one with folded undefined values
 _SEE_SIGNS = ("fp.is_negative", "fp.to_bits", "fp.div", "fp.hardware", "eq")
 _FIXED_AT_ZERO = ("exp2", "log2", "sqrt")  # by the facts about them
 
@@ -116,7 +117,7 @@ def _overflows(claim: Refinement) -> Term:
             operands = [x for source in value.sources if source.read_as == "float" for x in source.lanes]
             finite = logic.all_of(fp.is_finite(fp.from_bits(x)) for x in operands)
             found |= finite & logic.any_of(fp.is_inf(fp.from_bits(x)) for x in value.lanes)
-    return core.substitute(found, claim.target_choices)
+    return core.substitute(core.substitute(found, claim.target_choices), _PRESERVED)
 
 
 def _undefined(instance: Instance, claim: Refinement) -> Term:
@@ -156,9 +157,10 @@ def _can_give_anything(instance: Instance, claim: Refinement, lanes: list[int]) 
     if is_lowering(instance.rule):
         reached &= ~_overflows(claim)
     if len(set(results)) == 1 and claim.observed(results[0]) is results[0]:
+        with_controls = core.substitute(results[0], _PRESERVED)
         for mark, is_special in _SPECIAL.items():
             if _carries(instance, instance.rule.search, {mark}):  # the search has that result too, and so is undefined
-                reached &= ~(_MISSING[mark] & is_special(fp.from_bits(results[0])))
+                reached &= ~(_MISSING[mark] & is_special(fp.from_bits(with_controls)))
     anything = tuple(bv.var(f"anything {results.index(x)}", x.width) for x in results)
     source = replace(claim.source, lanes=tuple(claim.source.lanes[lane] for lane in lanes))
     free = replace(claim, source=source, target=SymbolicValue("anything", anything))

@@ -116,14 +116,21 @@ class _Table:
     """Holds its terms strongly, which is twice as fast as a weak dictionary. Now and then it drops the unused ones."""
 
     def __init__(self) -> None:
-        self.terms: dict[tuple[Any, ...], Term] = {}
+        self.terms: dict[tuple[Any, ...], Any] = {}
         self.limit = _LEAST_KEPT
         self.lock = threading.Lock()  # while it sweeps, another thread misses terms that exist
 
     def sweep(self) -> None:
-        references = list(map(weakref.ref, self.terms.values()))
-        self.terms.clear()
-        self.terms.update(((x.op, x.sort, x.args, x.value), x) for ref in references if (x := ref()) is not None)
+        """Users go before their operands. Nothing is added, so running out of memory loses no term."""
+        keys = list(self.terms)
+        while keys:
+            key = keys.pop()
+            reference = weakref.ref(self.terms[key])
+            self.terms[key] = None
+            if (term := reference()) is None:
+                del self.terms[key]
+            else:
+                self.terms[key] = term
         self.limit = _LEAST_KEPT + 2 * len(self.terms)
 
 
@@ -141,7 +148,7 @@ def _hashes(op: str, value: Any) -> tuple[int, int]:
 def intern(op: str, sort: Sort, args: tuple[Term, ...] = (), value: Any = None) -> Term:
     """The one term with these parts, not simplified."""
     key = (op, sort, args, value)
-    term = _interned.get(key)
+    term: Term | None = _interned.get(key)
     if term is not None:
         return term
     term = Term()
@@ -154,7 +161,8 @@ def intern(op: str, sort: Sort, args: tuple[Term, ...] = (), value: Any = None) 
     with _table.lock:
         if len(_interned) > _table.limit:
             _table.sweep()
-        return _interned.setdefault(key, term)
+        kept: Term = _interned.setdefault(key, term)
+    return kept
 
 
 def const(sort: Sort, value: Any) -> Term:
