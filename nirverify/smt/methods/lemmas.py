@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 
 from nirverify.terms import Term, bv, fp, hardware
 from nirverify.terms.fp import abs_, is_inf, is_nan, is_negative, is_zero
-from nirverify.terms.logic import TRUE, all_of, eq, implies
+from nirverify.terms.logic import TRUE, all_of, eq, implies, ite
 
 
 def _number(value: float, like: Term) -> Term:
@@ -148,6 +148,11 @@ def _remainder(r: Term, a: Term, b: Term) -> Iterator[Term]:
     yield bv.ule(r, a) & (eq(b, 0) | bv.ult(r, b)) & implies(bv.ult(a, b), eq(r, a))
 
 
+def _signed_remainder(r: Term, a: Term, b: Term) -> Iterator[Term]:
+    size, limit = (ite(bv.slt(x, 0), -x, x) for x in (r, b))
+    yield (eq(b, 0) | bv.ult(size, limit)) & (eq(r, 0) | eq(bv.slt(r, 0), bv.slt(a, 0)))
+
+
 def _signed_quotient(r: Term, a: Term, b: Term) -> Iterator[Term]:
     """Division undoes a product that did not overflow."""
     for x, y in (a.args, a.args[::-1]) if a.op == "bv.mul" else ():
@@ -172,7 +177,8 @@ LEMMAS: dict[str, tuple[Lemmas, Lemmas]] = {
     "bv.mul": (_integer_product, _two_integer_products),
     "bv.urem": (_remainder, _two_divisions),
     "bv.sdiv": (_signed_quotient, _two_divisions),
-    **dict.fromkeys(("bv.udiv", "bv.srem"), (_nothing, _two_divisions)),
+    "bv.srem": (_signed_remainder, _two_divisions),
+    "bv.udiv": (_nothing, _two_divisions),
 }
 """By operator: the facts about one application, given it and its operands, and those about two in the same mode.
 
