@@ -15,6 +15,7 @@ from nirverify.smt.methods.abstraction import is_costly, is_hardware
 from nirverify.smt.query import Answer, Model
 from nirverify.terms import BOOL, Term, bv, core, fp, logic
 from nirverify.terms.evaluate import evaluate_all
+from nirverify.terms.hardware import by_symmetry
 
 Strategy = dict[Term, Term]
 """How the source settles each of its choices, as a term over the inputs and the target's choices."""
@@ -59,19 +60,17 @@ def _fields(source: Term, target: Term) -> list[tuple[Term, Term]]:
 
 
 def _with_known_calls(root: Term, formula: Term, model: Model) -> Term:
-    """A call whose operands hang on choices must still give what the model's hardware gives for those operands."""
+    """A call whose operands hang on choices must still give what the model's hardware gives for those operands, or their negations."""
     if not any(map(is_hardware, core.walk(root))):
         return root
     calls = list(filter(is_hardware, core.walk(formula)))
     values, done = evaluate_all(calls, model), dict[Term, Term]()
+    known = {x: core.rebuild(x, [core.const(y.sort, values[y]) for y in x.args]) for x in calls}
     for term in core.walk(root):
-        args = [done[arg] for arg in term.args]
-        done[term] = core.rebuild(term, args)
-        for call in (x for x in calls if is_hardware(term) and (x.value, x.sort) == (term.value, term.sort)):
-            same = logic.all_of(
-                logic.eq(x, core.const(y.sort, values[y])) for x, y in zip(args, call.args, strict=True)
-            )
-            done[term] = logic.ite(same, core.const(call.sort, values[call]), done[term])
+        done[term] = call = core.rebuild(term, [done[arg] for arg in term.args])
+        for other in (x for x in calls if is_hardware(term) and (x.value, x.sort) == (term.value, term.sort)):
+            is_settled, value = by_symmetry(call, known[other], core.const(other.sort, values[other]))
+            done[term] = logic.ite(is_settled, value, done[term])
     return done[root]
 
 

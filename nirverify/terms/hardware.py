@@ -125,20 +125,25 @@ def if_faithful(call: Term) -> Term:
     return stays | (fp.is_negative(x) & truth(call.value == "rsq"))
 
 
+def by_symmetry(call: Term, other: Term, value: Term) -> tuple[Term, Term]:
+    """Where the value of another call of the same function settles this call's, and what that is."""
+    parity = FUNCTIONS[call.value].parity
+    pairs = list(zip(call.args[1:], other.args[1:], strict=True))
+    same_mode = eq(call.args[0], other.args[0])
+    if parity is None:
+        return same_mode & all_of(eq(a, b) for a, b in pairs), value
+    flipped = FALSE
+    for a, b in pairs if parity == "odd" else ():
+        flipped ^= fp.is_negative(a) ^ fp.is_negative(b)
+    return same_mode & all_of(eq(fp.abs_(a), fp.abs_(b)) for a, b in pairs), ite(flipped, -value, value)
+
+
 def relation(one: Term, other: Term) -> Term:
     """What ties two calls of one function together: equal operands give equal results, and its symmetry."""
     if (one.value, one.sort) != (other.value, other.sort):
         return TRUE
-    parity = FUNCTIONS[one.value].parity
-    pairs = list(zip(one.args[1:], other.args[1:], strict=True))
-    same_mode = eq(one.args[0], other.args[0])
-    if parity is None:
-        return implies(same_mode & all_of(eq(a, b) for a, b in pairs), eq(one, other))
-    flipped = FALSE
-    for a, b in pairs if parity == "odd" else ():
-        flipped ^= fp.is_negative(a) ^ fp.is_negative(b)
-    same_magnitudes = same_mode & all_of(eq(fp.abs_(a), fp.abs_(b)) for a, b in pairs)
-    return implies(same_magnitudes, implies(flipped, eq(one, -other)) & (flipped | eq(one, other)))
+    is_settled, value = by_symmetry(one, other, other)
+    return implies(is_settled, eq(one, value))
 
 
 def all_facts(calls: Sequence[Term]) -> Term:
