@@ -34,22 +34,45 @@ VALUES: dict[str, Callable[[Term], Term]] = {
 }
 _Pairs = list[tuple[Node, SymbolicValue]]
 """Each node of a pattern, with the value that it lies on."""
+_Bound = Mapping[str, Sequence[Term]]
+"""The components of each variable that one component of the result reads."""
 
 
-def _pattern(text: str, dialect: Dialect, wrap: Callable[[object], object]) -> Rule:
+def _reduced(rule: Rule) -> dict[str, int]:
+    """The width of each operand, if the search reduces vectors to one component."""
+    output, inputs, _ = signatures_of(rule.dialect)[rule.search.opcode]
+    if output.components != 1 or max(x.components for x in inputs) <= 1:
+        return {}
+    return {
+        x.name: kind.components for x, kind in zip(rule.search.sources, inputs, strict=True) if isinstance(x, Variable)
+    }
+
+
+def _pattern(text: str, dialect: Dialect, wrap: Callable[[object], object], may_reduce: bool = False) -> Rule:
     raw = evaluate_pasted(text, PASTED)
     if not isinstance(raw, tuple) or len(raw) != 2:
         raise InputError(f"{quote(text)} is not a pair of a search and an expression")
     if not isinstance(raw[0], tuple):
         raise InputError(f"{quote(raw[0])} is no operation, such as ('iadd', a, b)")
     rule = parse_rule((raw[0], wrap(raw[1])), dialect)
+    widths = _reduced(rule) if may_reduce else {}
     for node in (*nodes(rule.search), *nodes(rule.replace)):
         if isinstance(node, Expression):
             output, inputs, _ = signatures_of(dialect)[node.opcode]
-            is_plain = max(x.components for x in (output, *inputs)) <= 1 and not (node.marks or node.conditions)
+            is_scalar = max(x.components for x in (output, *inputs)) <= 1 or (node is rule.search and bool(widths))
+            is_plain = is_scalar and not (node.marks or node.conditions or getattr(node, "swizzle", None))
+        elif isinstance(node, Variable):
+            is_plain = not (node.constant or node.condition or node.producer_type)
+            if node.name in widths and node not in rule.search.sources:
+                if node.swizzle is None or len(node.swizzle) != 1 or node.swizzle[0] >= widths[node.name]:
+                    raise InputError(
+                        f"{source_text(node)}: name one of its {widths[node.name]} components, as in 'a.x'"
+                    )
+            elif node.swizzle is not None:
+                is_plain = False
         else:
-            is_plain = isinstance(node, Constant) or not (node.constant or node.condition or node.producer_type)
-        if not is_plain or getattr(node, "swizzle", None) is not None:
+            is_plain = True
+        if not is_plain:
             raise InputError(
                 f"{source_text(node)}: a fact takes scalar opcodes, variables, literals and bit sizes only"
             )
@@ -66,7 +89,7 @@ def assumption(text: str, dialect: Dialect) -> Rule:
 
 @lru_cache(maxsize=256)
 def stated_meaning(text: str, dialect: Dialect) -> Rule:
-    rule = _pattern(text, dialect, lambda meaning: meaning)
+    rule = _pattern(text, dialect, lambda meaning: meaning, may_reduce=True)
     if len({x.name for x in rule.search.sources if isinstance(x, Variable)}) < len(rule.search.sources):
         raise InputError(f"{source_text(rule.search)} is not one opcode on distinct variables")
     return rule
@@ -77,11 +100,11 @@ def _of_zero_signs(freedoms: Freedoms) -> Freedoms:
 
 
 def _computed(
-    rule: Rule, sizes: Sizes, node: Node, bound: Mapping[str, Term], machine: Machine, freedoms: Freedoms = NO_FREEDOMS
+    rule: Rule, sizes: Sizes, node: Node, bound: _Bound, machine: Machine, freedoms: Freedoms = NO_FREEDOMS
 ) -> Component:
-    """The root has the freedoms. Every step may lose a zero's sign if the root may."""
+    """The root has the freedoms. Every step may lose a zero's sign if the root may, and a reduction's have them all."""
     if isinstance(node, Variable):
-        return Component(bound[node.name])
+        return Component(bound[node.name][node.swizzle[0] if node.swizzle else 0])
     if isinstance(node, Constant):
         bits = bv.const(literal_bits(node.value, sizes[node.size_class]), sizes[node.size_class])
         is_number = machine.over_reals and isinstance(node.value, float)
@@ -89,7 +112,8 @@ def _computed(
     opcode, size = resolve(node, sizes, rule.dialect)
     if opcode.meaning is None:
         raise InputError(f"a fact uses {opcode.name}, of which there is no model")
-    sources = [_computed(rule, sizes, source, bound, machine, _of_zero_signs(freedoms)) for source in node.sources]
+    of_steps = freedoms if _reduced(rule) else _of_zero_signs(freedoms)
+    sources = [_computed(rule, sizes, source, bound, machine, of_steps) for source in node.sources]
     (result,) = apply(opcode, machine, size, [[x.bits] for x in sources], 1, freedoms)
     return result._replace(poison=logic.any_of(x.poison for x in (result, *sources)))
 
@@ -117,7 +141,8 @@ def _lanes(
     meaning: Rule, sizes: Sizes, operands: Sequence[Sequence[Term]], machine: Machine, freedoms: Freedoms
 ) -> list[Component]:
     names = [x.name for x in meaning.search.sources if isinstance(x, Variable)]
-    lanes = (dict(zip(names, lane, strict=True)) for lane in zip(*operands, strict=True))
+    reads = [operands] if _reduced(meaning) else [[[x] for x in lane] for lane in zip(*operands, strict=True)]
+    lanes = (dict(zip(names, read, strict=True)) for read in reads)
     return [_computed(meaning, sizes, meaning.replace, bound, machine, freedoms) for bound in lanes]
 
 
@@ -139,10 +164,13 @@ def with_alternatives(
 ) -> list[Component]:
     """The lanes of an opcode of the search, each with a choice of what else the facts let it compute."""
     texts = (text for fact in rule.facts for text in fact.may_be)
+    if all(x.components <= 1 for x in opcode.inputs):
+        freedoms = _of_zero_signs(freedoms)
     for number, compute in enumerate(_meanings(texts, rule.dialect, opcode, result[0].bits.width, operands)):
-        lanes, result = zip(result, compute(machine, _of_zero_signs(freedoms)), *operands, strict=True), []
-        for own, other, *read in lanes:
-            chosen = machine.choose(f"{opcode.name} alternative {number}", BOOL, tuple(read))
+        reads = [tuple(itertools.chain(*operands))] if len(result) == 1 else zip(*operands, strict=True)
+        lanes, result = zip(result, compute(machine, freedoms), reads, strict=True), []
+        for own, other, read in lanes:
+            chosen = machine.choose(f"{opcode.name} alternative {number}", BOOL, read)
             # An alternative gives a value, never the licence of poison.
             result.append(own._replace(bits=logic.ite(chosen & ~other.poison, other.bits, own.bits)))
     return result
@@ -225,7 +253,7 @@ class SearchFacts:
             sizes = _sizes_for(pattern, [(node, value.lanes[0].width) for node, value in pairs])
             if sizes and _is_written_alike(pairs, self._rule):
                 for lane in range(len(pairs[0][1].lanes)):
-                    bound = {node.name: x.lanes[lane] for node, x in pairs if isinstance(node, Variable)}
+                    bound = {node.name: [x.lanes[lane]] for node, x in pairs if isinstance(node, Variable)}
                     literals = [(node, x.lanes[lane]) for node, x in pairs if isinstance(node, Constant)]
                     occurs = logic.all_of(logic.eq(x, literal_bits(node.value, x.width)) for node, x in literals)
                     holds = _computed(pattern, sizes, pattern.replace.sources[0], bound, Machine(pattern.dialect))

@@ -1,6 +1,7 @@
 """What the settings state of a rule's context, and what earlier rules take away. Each proof has a twin that fails."""
 
 import json
+from functools import reduce
 from pathlib import Path
 
 import pytest
@@ -32,6 +33,16 @@ def last(project, *rules, arguments=()):
     return project.check(project.write(*rules, dialect="26.1").name, *arguments).rules[-1]
 
 
+HOMOGENEOUS = "(('fdot4', ('vec4', 'a@32', b, c, 1.0), 'd'), ('fdph', ('vec3', a, b, c), 'd'))"
+DOTS = """(('fadd', ('fadd', ('fmul', 'a@32', b), ('fmul', c, 'd')), ('fmul', 'e', 'f')),
+    ('fdot3', ('vec3', a, 'e', c), ('vec3', b, 'f', 'd')))"""
+
+
+def summed(opcode, order):
+    products = [("fmul", f"a.{x}", f"b.{x}") for x in order]
+    return repr(((opcode, "a", "b"), reduce(lambda total, x: ("fadd", total, x), products)))
+
+
 def shift_below(limit, x="'x@16'"):
     return {"assume": [f"(('ishl', {x}, n), ('ult', n, {limit}))"]}
 
@@ -59,6 +70,8 @@ def unflushed(size):
         (TRUNCATES, {"may-be": [TRUNCATES, TRUNCATES_ONE]}, {"backend": [TRUNCATES]}),
         (f"{CONVERTS[:-1]}, 'options->lower_pack_split')", {"may-be": [CONVERTS]}, {"may-be": [TRUNCATES]}),
         (SHIFTS, shift_below(16), shift_below(17)),
+        (HOMOGENEOUS, {"may-be": [summed("fdot4", "xyzw")]}, {"may-be": [summed("fdot4", "wzyx")]}),
+        (DOTS, {"backend": [summed("fdot3", "xzy")]}, {"backend": [summed("fdot3", "yzx")]}),
         (DAMPS, {"extra-error": 0.01}, {"extra-error": 0.009}),
         (DAMPS.replace("'a@32'", "'a(is_not_const)'"), {"extra-error": 0.011}, {"extra-error": 0.005}),
         (SHIFTS, shift_below(16, "x"), shift_below(16, "'x@32'")),
@@ -195,6 +208,9 @@ def test_a_fact_about_no_rule_of_its_file_gets_a_warning(project):
         ({"assume": ["(('iadd@32', a, b), ('iadd', a, b))"]}, "size"),
         ({"backend": ["(('fsin', ('fneg', a)), a)"]}, "distinct variables"),
         ({"may-be": ["(('fsin', ('fneg', a)), a)"]}, "distinct variables"),
+        ({"may-be": ["(('fsin', a), 'a.x')"]}, "scalar opcodes, variables"),
+        ({"may-be": ["(('fdot2', a, b), ('fdot2', b, a))"]}, "scalar opcodes, variables"),
+        *[({"may-be": [f"(('fdot2', a, b), '{read}')"]}, "one of its 2 components") for read in ("a", "a.z", "a.xy")],
         *[({"extra-error": value}, "between 0 and 1") for value in (2.0, -0.1, True, "1e-3")],
     ],
 )
