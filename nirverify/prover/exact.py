@@ -60,7 +60,7 @@ def _fields(source: Term, target: Term) -> list[tuple[Term, Term]]:
 
 
 def _with_known_calls(root: Term, formula: Term, model: Model) -> Term:
-    """A call whose operands hang on choices must still give what the model's hardware gives for those operands, or their negations."""
+    """A call whose operands hang on choices must agree with the model's calls, by equal operands or by symmetry."""
     if not any(map(is_hardware, core.walk(root))):
         return root
     calls = list(filter(is_hardware, core.walk(formula)))

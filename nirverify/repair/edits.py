@@ -23,9 +23,10 @@ class Edit(NamedTuple):
     added: frozenset[str] = frozenset()
     dropped: frozenset[str] = frozenset()
     name: str = ""  # of the variable or the opcode
-    # These two are changes to a rule's tuple.
+    # The rest are changes to a rule's tuple.
     when: str | None = None
     drops_xfail: bool = False
+    condition: str | None = None
 
 
 Edits = dict[Span, Edit]
@@ -40,7 +41,11 @@ def _attributes(node: Expression | Variable) -> frozenset[str]:
 
 def edits_between(old: Rule, new: Rule, its_tuple: Span | None) -> Edits:
     parts: list[Edits] = []
-    extras = Edit(when=new.when if new.when != old.when else None, drops_xfail=new.test_status != old.test_status)
+    extras = Edit(
+        when=new.when if new.when != old.when else None,
+        drops_xfail=new.test_status != old.test_status,
+        condition=new.condition if new.condition != old.condition else None,
+    )
     if extras != Edit():
         if its_tuple is None:
             raise NotEditable("its tuple is put together by code")
@@ -68,6 +73,7 @@ def union(parts: Iterable[Edits]) -> Edits:
                 first.name,
                 first.when or edit.when,
                 first.drops_xfail or edit.drops_xfail,
+                first.condition or edit.condition,
             )
     return whole
 

@@ -103,7 +103,7 @@ def _skeleton(rule: Rule) -> object:
         for x in nodes(rule.replace)
     ]
     misplaced = [x.marks & _FOR_REPLACEMENTS for _, x in expressions(rule.search)]
-    return labels, bare, misplaced, rule.condition, rule.pass_name, rule.test_status == "UNSUPPORTED"
+    return labels, bare, misplaced, rule.pass_name, rule.test_status == "UNSUPPORTED"
 
 
 def _guards(rule: Rule) -> object:
@@ -230,10 +230,16 @@ class _File:
     def _harm(self, old: Rule, result: Result, line: _Line) -> str | None:
         """What speaks against an edit, from one of the rules that it reaches."""
         new = result.rule
-        narrowed = (source_text(old.search), old.when) != (source_text(new.search), new.when)
+        narrowed = (source_text(old.search), old.when, old.condition) != (
+            source_text(new.search),
+            new.when,
+            new.condition,
+        )
         vetted = _guards(old), _guards(self.repairs.get(old, old))
         if old in line.targets and rule_text(old) == rule_text(new):
             return "its text is defined elsewhere"
+        if new.condition not in (old.condition, self.repairs.get(old, old).condition):
+            return f"the same text makes {rule_text(old)}, which needs another condition"
         if narrowed and (why := why_it_must_fire(old)):
             return f"the same text makes {rule_text(old)}, which must always fire: {why}"
         if narrowed and old not in self.repairs and old.place != line.place:

@@ -1,72 +1,38 @@
-"""The search for the weakest guard that makes a failing rule hold.
-
-Conditions on variables are found by counterexamples: the weakest set that excludes all those seen so far is tested,
-and then proved, and either step may add another.
-"""
+"""The search for the weakest guard that makes a failing rule hold."""
 
 from __future__ import annotations
 
 from bisect import bisect
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, lru_cache
 from itertools import combinations
-from typing import NamedTuple
 
+from nirverify.checker.impacts import Impact
 from nirverify.checker.judge import judge
 from nirverify.checker.reasons import Reason
 from nirverify.checker.results import Judgement, Verdict
 from nirverify.errors import InputError, InternalError
-from nirverify.prover.counterexample import mode_of
-from nirverify.prover.exact import ExactProof
 from nirverify.repair import candidates
+from nirverify.repair.covers import on_variables
+from nirverify.repair.modes import by_modes
+from nirverify.repair.refutation import Undecided, refute
 from nirverify.repair.reliance import why_it_must_fire
 from nirverify.repair.triviality import USUAL_BITS, is_trivial, usual_first
 from nirverify.repair.variants import mended, reread, variant
 from nirverify.rules.encoder import Encoding, encode, encode_search
-from nirverify.rules.instances import Instance, instances, widths_of
+from nirverify.rules.instances import Instance, widths_of
 from nirverify.rules.marks import expressions
 from nirverify.rules.shapes import shape_of
 from nirverify.rules.signatures import signatures_of
 from nirverify.rules.text import rule_text
 from nirverify.rules.tree import Expression, Node, Rule, Sizes, Variable, nodes
-from nirverify.semantics.condition import Operand
-from nirverify.semantics.conditions import variable_conditions
-from nirverify.semantics.dialect import Dialect, Feature
-from nirverify.semantics.machine import FloatMode, Machine
 from nirverify.semantics.refinement import Refinement, values_of
 from nirverify.smt.context import Context
 from nirverify.smt.ladder import satisfy
-from nirverify.smt.query import Model
-from nirverify.terms import Term, bv, logic
-from nirverify.terms.evaluate import evaluate
 
-_MOST_CONDITIONS = 3
-_MOST_ROUNDS = 16
 _MOST_NODES = 200
-_PER_CONDITION = 10  # against a condition's place among the candidates
 _UNMARKED = Encoding(granted={})
-
-
-class _Refutation(NamedTuple):
-    claim: Refinement
-    model: Model
-
-
-class _Undecided(Exception):
-    """Ends the search, since what it would find next may not be the weakest."""
-
-
-class _Atom(NamedTuple):
-    """One condition on one occurrence of a variable."""
-
-    cost: int
-    node: Variable
-    position: int  # among the nodes of the search
-    base_type: str
-    condition: str
-    constant: bool
 
 
 def weakest_guard(rule: Rule, judgement: Judgement, context: Context) -> str | None:
@@ -84,7 +50,7 @@ def weakest_guard(rule: Rule, judgement: Judgement, context: Context) -> str | N
                 return rule_text(found.marking.applied_to(candidate))
             if found.verdict is not Verdict.DEAD:
                 return rule_text(candidate) if found.verdict.passes else None
-    except (_Undecided, InputError, InternalError):  # no advice is better than doubtful advice
+    except (Undecided, InputError, InternalError):  # no advice is better than doubtful advice
         pass
     return None
 
@@ -93,7 +59,7 @@ def _guarded_rules(rule: Rule, judgement: Judgement, context: Context) -> Iterat
     if Reason.ONLY_WHEN_UNDEFINED.of() not in judgement.remarks:  # else a size holds only as it has nothing to do
         yield from _by_size(rule, judgement)
     if not rule.unbuildable:
-        yield from _by_conditions(rule, context)
+        yield from _by_conditions(rule, context, judgement.impact)
     usual = [sizes for sizes in rule.assignments if USUAL_BITS in sizes]
     if usual and not encode(Instance(rule, usual[0]), _UNMARKED).computes_floats:
         free = [number for number in _carriers(rule) if len({sizes[number] for sizes in rule.assignments}) > 1]
@@ -131,25 +97,27 @@ def _by_size(rule: Rule, judgement: Judgement) -> Iterator[Rule]:
     yield from (_sized(rule, dict(widths)) for widths in holding[:2])
 
 
-def _by_conditions(rule: Rule, context: Context) -> Iterator[Rule]:
+def _by_conditions(rule: Rule, context: Context, impact: Impact | None = None) -> Iterator[Rule]:
     order = usual_first(rule)
-    first = _refute(rule, order, context)
+    first = refute(rule, order, context)
     if first is None:
         return
 
     def on_opcode(node: Expression, names: list[str]) -> Iterator[Rule]:
         """Mesa allows one condition on an opcode."""
         candidates = (variant(rule, {node: {"conditions": (name,)}}) for name in names if not node.conditions)
-        return (candidate for candidate in candidates if _refute(candidate, order, context) is None)
+        return (candidate for candidate in candidates if refute(candidate, order, context) is None)
 
     if first.claim.computes_floats:
         yield from on_opcode(rule.search, candidates.for_float_root(rule.dialect))
     for _, node in expressions(rule.search):
         yield from on_opcode(node, candidates.for_opcode(rule.dialect, node.opcode))
+    if impact is Impact.MODE:
+        yield from by_modes(rule, context)
     bound = None
-    with suppress(_Undecided):
+    with suppress(Undecided):
         bound = next(_bounded(rule, order, first.claim, context), None)
-    for named in _on_variables(rule, order, first, context):
+    for named in on_variables(rule, order, first, context):
         if bound and _implies(named, bound, context) and not _implies(bound, named, context):
             yield bound
         yield named
@@ -163,133 +131,6 @@ def _implies(rule: Rule, other: Rule, context: Context) -> bool:
         [encode_search(Instance(x, sizes), _UNMARKED).premise for x in (rule, other)] for sizes in rule.assignments
     )
     return all(satisfy(ours & ~theirs, context).status == "unsat" for ours, theirs in premises)
-
-
-def _refute(
-    rule: Rule, order: Sequence[Sizes], context: Context, stages: Sequence[bool] = (True, False)
-) -> _Refutation | None:
-    """None if the rule holds bit for bit. Every size is tested before any is given to a solver."""
-    proofs: dict[Instance, ExactProof] = {}
-    for only_test in stages:
-        for instance in (instance for sizes in order for instance in instances(rule, sizes)):
-            proof = proofs[instance] = proofs.get(instance) or ExactProof(encode(instance))
-            answer = proof.decide(context, only_test)
-            if answer.status == "sat":
-                return _Refutation(proof.claim, answer.model)
-            if answer.status == "unknown" and not only_test:
-                raise _Undecided
-    return None
-
-
-def _premise(name: str, machine: Machine, operand: Operand) -> Term:
-    premise = variable_conditions(machine.dialect)[name].premise
-    return premise(machine, operand) if premise else logic.TRUE
-
-
-@lru_cache(maxsize=1 << 14)
-def _admits(dialect: Dialect, name: str, operand: Operand, mode: FloatMode) -> bool:
-    return bool(evaluate(_premise(name, Machine(dialect, mode), operand), {}))
-
-
-def _may_replace(dialect: Dialect, old: str, new: str, base_type: str, context: Context) -> bool:
-    """A variable has one condition, so the new one must say all that the old one did."""
-    known = variable_conditions(dialect).get(old)
-    if old == new or known is None or known.premise is None or known.never_constant:
-        return False
-    machine, operand = Machine(dialect), Operand([bv.var("x", USUAL_BITS)], base_type, True)
-    weaker = _premise(old, machine, operand)
-    return weaker is not logic.TRUE and satisfy(_premise(new, machine, operand) & ~weaker, context).status == "unsat"
-
-
-def _atoms(rule: Rule, claim: Refinement, context: Context) -> list[_Atom]:
-    dialect = rule.dialect
-    of_constants = {name for name, condition in variable_conditions(dialect).items() if condition.constants_only}
-    position = {node: index for index, node in enumerate(nodes(rule.search))}
-    occurrences: dict[str, list[tuple[Variable, str]]] = {}
-    for part in sorted(values_of(claim.source), key=lambda part: position[part.origin]):
-        if isinstance(part.origin, Variable):
-            occurrences.setdefault(part.origin.name, []).append((part.origin, part.read_as))
-    everywhere = [node for side in (rule.search, rule.replace) for _, node in expressions(side)]
-    counts = [node.sources[index] for node in everywhere for index in candidates.COUNT_SOURCES.get(node.opcode, ())]
-    counting = {node.name for node in counts if isinstance(node, Variable)}
-    atoms = []
-    for found in occurrences.values():
-        tested = found if dialect.has(Feature.EVERY_OCCURRENCE) else found[:1]
-        node, base_type = max(tested, key=lambda x: (x[0].condition is not None, x[1] == "float"))
-        constant = any(x.constant or x.condition in of_constants for x, _ in tested)
-        names = candidates.for_variable(dialect, base_type, constant, node.name in counting)
-        for cost, name in enumerate(names, _PER_CONDITION):
-            if node.condition is None or _may_replace(dialect, node.condition, name, base_type, context):
-                pins = name in of_constants and not constant
-                atoms.append(
-                    _Atom(cost + pins * _PER_CONDITION, node, position[node], base_type, name, constant or pins)
-                )
-    return atoms
-
-
-def _excluders(rule: Rule, atoms: list[_Atom], claim: Refinement, model: Model) -> set[_Atom]:
-    values = [
-        tuple(bv.const(evaluate(x, model), x.width) for x in value.lanes) if value.input else ()
-        for value in values_of(claim.source)
-    ]
-    dialect, mode = rule.dialect, mode_of(model)
-    return {
-        atom
-        for atom in atoms
-        if not _admits(dialect, atom.condition, Operand(values[atom.position], atom.base_type, atom.constant), mode)
-    }
-
-
-def _covers(needs: list[set[_Atom]], chosen: tuple[_Atom, ...] = ()) -> Iterator[tuple[_Atom, ...]]:
-    """Sets of conditions, on distinct variables, with one from each need."""
-    if not needs:
-        yield chosen
-    elif len(chosen) < _MOST_CONDITIONS:
-        is_last = len(chosen) + 1 == _MOST_CONDITIONS
-        for atom in set.intersection(*needs) if is_last else min(needs, key=len):
-            if all(atom.node is not other.node for other in chosen):
-                yield from _covers([need for need in needs if atom not in need], (*chosen, atom))
-
-
-def _on_variables(rule: Rule, order: Sequence[Sizes], first: _Refutation, context: Context) -> Iterator[Rule]:
-    atoms = _atoms(rule, first.claim, context)
-    variables = [node for node in nodes(rule.search) if isinstance(node, Variable)]
-    varying = {node.name for node in variables} - {node.name for node in variables if node.constant}
-    needs: list[set[_Atom]] = []
-    barred: list[set[_Atom]] = []  # a further condition leaves these as trivial, or as needlessly strong
-
-    def guarded(cover: Collection[_Atom]) -> Rule:
-        fields = {
-            x.node: {"condition": x.condition, "constant": x.node.constant or (x.constant and x.node.name in varying)}
-            for x in cover
-        }
-        return variant(rule, fields)  # type: ignore[arg-type]
-
-    def is_useful(cover: tuple[_Atom, ...]) -> bool:
-        """Constant folding leaves nothing for a rule to match whose variables are all constants."""
-        pinned = {atom.node.name for atom in cover if atom.constant} & varying
-        return not (pinned and pinned == varying) and not any(part.issubset(cover) for part in barred)
-
-    def rank(cover: tuple[_Atom, ...]) -> tuple[int, list[tuple[int, int, str]]]:
-        """A total order, so that the first to hold does not depend on which counterexamples came up."""
-        return sum(atom.cost for atom in cover), sorted((x.cost, x.position, x.condition) for x in cover)
-
-    trivial = cache(lambda part: is_trivial(guarded(part), rule, context))
-    refutation: _Refutation | None = first
-    for _ in range(_MOST_ROUNDS):
-        if refutation is not None:
-            needs.append(_excluders(rule, atoms, refutation.claim, refutation.model))
-        cover = next(filter(is_useful, sorted(_covers(needs), key=rank)), None)
-        if cover is None:
-            return
-        candidate = guarded(cover)
-        if refutation := _refute(candidate, order, context, stages=(True,)):
-            continue
-        if trivial(frozenset(cover)):
-            barred += [{atom} for atom in cover if trivial(frozenset([atom]))] or [set(cover)]
-        elif (refutation := _refute(candidate, order, context)) is None:
-            barred.append(set(cover))
-            yield candidate
 
 
 def _bounded(rule: Rule, order: Sequence[Sizes], claim: Refinement, context: Context) -> Iterator[Rule]:
@@ -313,7 +154,7 @@ def _below(rule: Rule, name: str, widths: dict[str, int], order: Sequence[Sizes]
     """With the largest bound that is proved. `widths` are the bit sizes that vary, in C, each with its least value."""
 
     def fails(bound: object) -> bool:
-        return _refute(replace(rule, when=f"{name} < {bound}"), order, context) is not None
+        return refute(replace(rule, when=f"{name} < {bound}"), order, context) is not None
 
     too_large = next((1 << power for power in range(1, USUAL_BITS + 1) if fails(1 << power)), None)
     if too_large == 2:  # one value is a rule of its own, not a range

@@ -75,11 +75,13 @@ class SourceText:
         if edit.added or edit.dropped:
             written = line[span.column : span.end].decode(errors="surrogateescape")
             yield _Splice(start + span.column, start + span.end, _expression(written, edit, quote))
+        if edit.condition:
+            yield self._with_condition(self._tuples[span.line][span.column], edit.condition, quote)
         if edit.when:
             end = self._end_of_element(self._tuples[span.line][span.column], -1)
             yield _Splice(end, end, f", when({quote}{edit.when}{quote})")
         if edit.drops_xfail:
-            yield from self._without_status(self._tuples[span.line][span.column])
+            yield from self._without_status(self._tuples[span.line][span.column], bool(edit.condition))
 
     def _end_of_element(self, rule: ast.Tuple, index: int) -> int:
         """After any parentheses around it, which its node leaves out."""
@@ -87,13 +89,23 @@ class SourceText:
         closing = re.compile(rb"(\s*\))*").match(self.content, end, self._end(rule) - 1)
         return closing.end() if closing else end
 
-    def _without_status(self, rule: ast.Tuple) -> Iterator[_Splice]:
+    def _with_condition(self, rule: ast.Tuple, condition: str, quote: str) -> _Splice:
+        own = next((x for x in rule.elts[2:3] if name_of(getattr(x, "func", x)) != "when"), None)
+        if own is None:
+            end = self._end_of_element(rule, 1)
+            return _Splice(end, end, f", {quote}{condition}{quote}")
+        if not isinstance(own, ast.Constant):
+            raise NotEditable("its condition is put together by code")
+        return _Splice(self._start(own), self._end(own), repr(condition))
+
+    def _without_status(self, rule: ast.Tuple, keeps_condition: bool) -> Iterator[_Splice]:
         """The status goes, with a 'true' that only held its place and a comment that explains it."""
         extras = {i: x for i, x in enumerate(rule.elts) if i > 1 and name_of(getattr(x, "func", x)) != "when"}
         candidates = [i for i, x in extras.items() if not isinstance(x, ast.Constant | ast.JoinedStr | ast.Starred)]
         if not candidates:
             raise NotEditable("its XFAIL is added by code")
-        gone = {candidates[-1], *(i for i, x in extras.items() if isinstance(x, ast.Constant) and x.value == "true")}
+        idle = [i for i, x in extras.items() if isinstance(x, ast.Constant) and x.value == "true"]
+        gone = {candidates[-1], *([] if keeps_condition else idle)}
         for is_gone, run in groupby(range(len(rule.elts)), gone.__contains__):
             if is_gone:
                 indices = list(run)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from nirverify.checker.batch import cache_key, judge_rules
+from nirverify.checker.impacts import Impact
 from nirverify.checker.reasons import Reason
 from nirverify.checker.results import Judgement, Result, Verdict
 from nirverify.repair.reliance import why_it_must_fire
@@ -61,7 +62,9 @@ def with_guards(results: Sequence[Result], settings: Settings) -> list[Result]:
     results = list(map(_without_narrowing, results))
     wanted = [x for x in results if x.fails and x.verdict in (Verdict.WRONG, Verdict.NEEDS_FLAG)]
     has_choice = len(wanted) <= _MOST_WITH_CHOICE
-    wanted = [x for x in wanted if (has_choice or not x.judgement.marking) and not why_it_must_fire(x.rule)]
+    # A mark would take such a rule from all exact code, where a test of the mode takes it from few shaders.
+    wanted = [x for x in wanted if has_choice or not x.judgement.marking or x.judgement.impact is Impact.MODE]
+    wanted = [x for x in wanted if not why_it_must_fire(x.rule)]
     if not wanted:
         return results
     keys = {x.rule: f"guard {cache_key(x.rule)} {x.rule.test_status}" for x in wanted}

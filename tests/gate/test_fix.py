@@ -9,6 +9,8 @@ from nirverify.repair import fix
 CANCELS = "(({}, ('fneg', {}), a), 0.0)"
 WORD = "(('ushr', {}, 16), ('extract_u16', a, 1))"
 BYTE = "(('ushr', {}, 24), ('extract_u8', a, 3){})"
+FLIPS = "(('ieq', ('fneg', 'b@32(is_a_number)'), c), ('ieq', ('ixor', b, 1 << 31), c){})"
+KEEPS = "!nir_is_denorm_flush_to_zero(info->float_controls_execution_mode, 32)"
 HELPER = """def negated(x):
     return tuple(map(negated, x)) if isinstance(x, tuple) else ('fneg', a) if x == 'ma' else x
 """
@@ -43,6 +45,9 @@ IN_A_PASS = "import nir_algebraic\nnir_algebraic.AlgebraicPass({!r}, rules)\n"
             ["slt"],
             ["slt + '(preserve_nan_inf)'"],
         ),
+        ("26.1", FLIPS, [""], [f", '{KEEPS}'"]),
+        ("26.1", FLIPS, [", 'options->x'"], [f", 'options->x && {KEEPS}'"]),
+        ("26.1", FLIPS, [", 'true', TestStatus.XFAIL"], [f", '{KEEPS}'"]),
         ("25.1", BYTE, ["a", ", 'true', TestStatus.XFAIL"], ["'a@32'", ""]),
         ("25.1", BYTE, ["a", ", 'options->x',\n  TestStatus.XFAIL"], ["'a@32'", ", 'options->x'"]),
         ("25.1", BYTE, ["a", ",  # why\n  'true', TestStatus.XFAIL,"], ["'a@32'", ",  # why\n  "]),

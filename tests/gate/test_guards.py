@@ -10,6 +10,7 @@ from nirverify.checker.judge import judge
 from nirverify.checker.results import Judgement, Result, Verdict
 from nirverify.errors import Place
 from nirverify.repair import candidates, guards
+from nirverify.repair import covers as by_variables
 from nirverify.repair.suggestions import repaired
 from nirverify.repair.triviality import is_trivial
 from nirverify.repair.variants import reread
@@ -66,6 +67,38 @@ def test_the_weakest_guard(version, template, before, after):
     assert guard(template.format(*before), dialect) == rule_text(parse_text(template.format(*after), dialect))
 
 
+KEEPS = "!nir_is_denorm_flush_to_zero(info->float_controls_execution_mode, {})".format
+NEAREST = "!nir_is_rounding_mode_rtz(info->float_controls_execution_mode, {})".format
+COMPARES_A_SUM = "('flt', ('fadd', {}, b), 0.0), ('flt', a, ('fneg', b))"
+FLOORS = "('fadd@16(nnan)', a, ('fneg', ('ffract', a))), ('ffloor', a)"
+
+
+@pytest.mark.parametrize(
+    ("sides", "own", "wanted"),
+    [
+        (COMPARES_A_SUM.format("'a@32'"), "true", KEEPS(32)),
+        (COMPARES_A_SUM.format("a"), "true", f"{KEEPS(16)} && {KEEPS(32)} && {KEEPS(64)}"),
+        (COMPARES_A_SUM.format("'a@64'"), "options->x || options->y", f"(options->x || options->y) && {KEEPS(64)}"),
+        (FLOORS, "!options->lower_ffloor", f"!options->lower_ffloor && {NEAREST(16)}"),
+    ],
+)
+def test_a_rule_that_fails_in_some_modes_is_kept_out_of_just_those(sides, own, wanted):
+    dialect = Dialect.parse("26.1")
+    assert parse_text(guard(f"({sides}, {own!r})", dialect), dialect).condition == wanted
+
+
+def test_an_opcode_has_room_for_one_condition():
+    dialect, sides = Dialect.parse("25.1"), "('fadd(is_used_once)', 'a@32(is_not_const)', ('fneg', 0)), a"
+    assert guard(f"({sides})", dialect) == rule_text(parse_text(f"({sides}, {KEEPS(32)!r})", dialect))
+
+
+def test_no_mode_is_offered_where_the_hardware_may_flush_unasked():
+    text = "(('ine', ('iand', 'a@32(is_not_const)', 0x7fffffff), 0), ('fneu', a, 0.0))"
+    rule = parse_text(text, Dialect.parse("25.1"))
+    assert judge(rule, Context(10)).impact == "mode"
+    assert guard(text, rule.dialect) is None
+
+
 @pytest.mark.parametrize(
     ("version", "text"),
     [
@@ -81,7 +114,6 @@ def test_the_weakest_guard(version, template, before, after):
         ("25.1", "(('iabs', 'a@32'), a, 'options->lower_iabs')"),  # a lowering must always fire
         ("25.1", SELECTED.format("a", "a")),  # its first occurrence is not read as a float
         ("25.1", BELOW_ZERO.format("'a(is_not_const)'")),  # a variable has room for one condition
-        ("25.1", "(('fadd(is_used_once)', 'a@32(is_not_const)', ('fneg', 0)), a)"),  # and so has an opcode
         ("25.1", "(('iadd', 'a@32', '#b(is_odd)'), a)"),  # only a guard that nothing meets would do
         ("25.1", "(('iand', ('umin', '#b@32(is_odd)', 199), a), ('iand', b, a))"),  # no `when` yet
     ],
@@ -190,12 +222,12 @@ def test_a_repair_keeps_all_that_the_text_does_not_say():
 
 def test_of_two_guards_that_cost_the_same_the_order_of_discovery_decides_nothing(monkeypatch):
     text, dialect = "(('fge', ('fabs', ('fmax', a, b)), 0.0), True)", Dialect.parse("26.1")
-    covers, found = guards._covers, set()
+    covers, found = by_variables._covers, set()
     for backward in False, True:
 
         def in_order(needs, chosen=(), backward=backward):
             return sorted(covers(needs, chosen), key=lambda cover: [x.position for x in cover], reverse=backward)
 
-        monkeypatch.setattr(guards, "_covers", in_order)
+        monkeypatch.setattr(by_variables, "_covers", in_order)
         found.add(guard(text, dialect))
     assert found == {"(('fge', ('fabs', ('fmax', 'a(is_a_number)', 'b')), 0.0), True)"}
