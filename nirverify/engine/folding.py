@@ -40,7 +40,8 @@ def _nan_bits(x: Term) -> Term:
         bits = _nan_bits(floats[0])
         return bits ^ sign if x.op == "fp.neg" else bits & sign - 1 if x.op == "fp.abs" else bits
     result = bv.const(quiet if x.is_const else quiet | sign, x.width)
-    for operand in reversed(floats):
+    # The first source's NaN wins, though a term may have sorted its operands otherwise.
+    for operand in sorted(floats, key=lambda y: sorted(v.value for v in core.variables(y)), reverse=True):
         wide = bv.resize(_nan_bits(operand), 64)
         payload = bv.lshr(wide << 64 - operand.sort.fraction, bv.const(64 - x.sort.fraction, 64))
         kept = bv.lshr(wide, bv.const(operand.width - 1, 64)) << x.width - 1 | payload | quiet
