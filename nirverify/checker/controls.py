@@ -54,7 +54,7 @@ def ignores_zero_signs(opcode: Opcode, size: int, dialect: Dialect) -> bool:
     floats = [x for kind, lanes in zip(opcode.inputs, sources, strict=True) if kind.base == "float" for x in lanes]
     terms = core.walk(*results)
     if not any(
-        (term.op in _SEE_SIGNS and term.args[-1].sort.kind == "fp" and term.value not in _FIXED_AT_ZERO)
+        (term.op in _SEE_SIGNS and any(x.sort.kind == "fp" for x in term.args) and term.value not in _FIXED_AT_ZERO)
         or (term.op != "fp.from_bits" and any(arg in floats for arg in term.args))
         for term in terms
     ) and not any(x in floats for x in results):
