@@ -18,7 +18,6 @@ from nirverify.checker.replacement import ReplacementMarks, fewest_marks, try_wi
 from nirverify.checker.results import AddedMarks, Judgement, SizeResult, Verdict
 from nirverify.errors import InputError
 from nirverify.rules.instances import Instance, instances, widths_of
-from nirverify.rules.lowerings import extra_error
 from nirverify.rules.marks import inert_marks, inexact_roots
 from nirverify.rules.shapes import shape_of
 from nirverify.rules.text import with_replacement_marks
@@ -89,8 +88,6 @@ def _cases(rule: Rule, context: Context, explain: bool = True) -> Iterator[Case]
 def _lacks(mark: str, case: Case, rule: Rule, context: Context) -> bool:
     """Notes in the case what came of it, but leaves a verdict of needs-flag to the caller."""
     if case.approximates or any(fact.ignores_controls for fact in rule.facts):
-        return False
-    if mark == "!" and extra_error(rule):  # a lost rounding is an error like any other
         return False
     answer, witness = try_without(mark, case, rule, context.about(case.instance.sizes))
     if answer.status == "sat":

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from nirverify.checker.inexact import OVER_REALS, rounded_claim
 from nirverify.checker.reasons import Reason
-from nirverify.prover.error_bounds import can_be_tested, find_lost_special, find_miss
+from nirverify.prover.error_bounds import can_be_tested, find_lost_special, find_miss, find_poison
 from nirverify.prover.reals.identity import has_a_domain, prove_identity
 from nirverify.prover.reals.queries import briefly
 from nirverify.rules.encoder import Encoding, encode
@@ -47,8 +47,9 @@ def prove_lowering(instance: Instance, context: Context) -> Lowered:
 def try_approximation(instance: Instance) -> Lowered:
     """Against the error that a fact allows. It is no identity, so only testing speaks for it."""
     for claim in (rounded_claim(instance), encode(instance)):
-        if (miss := find_miss(claim, extra=extra_error(instance.rule))) is not None:
-            return Lowered(Answer("sat", "testing", miss), Reason.MISSES_STATED_ERROR, claim)
+        for miss in (find_miss(claim, extra=extra_error(instance.rule)), find_poison(claim)):
+            if miss is not None:
+                return Lowered(Answer("sat", "testing", miss), Reason.MISSES_STATED_ERROR, claim)
         if (miss := find_lost_special(claim)) is not None:
             return Lowered(Answer("sat", "testing", miss), Reason.LOWERING_LOSES_SPECIALS, claim)
     return Lowered(Answer("unsat" if can_be_tested(rounded_claim(instance)) else "unknown", "testing"))

@@ -381,11 +381,28 @@ def test_constants_are_folded_before_a_backend_sees_them(project):
         "(('frcp', 'a@32'), ('fmin', ('frcp', a), 3e38))",  # a number for infinity
         "(('fsin', 'a@32'), ('bcsel', ('flt', a, 3.0), ('fsin', a), ('fsqrt', -1.0)))",  # NaN for a number
         "(('fsin', '#a@32'), ('fadd', ('fsin', a), 0.5), 'true', when('a > 1000.0'))",  # no input in Vulkan's range
+        "(('fsin', 'a@32'), ('fadd', ('fsin', a), ('u2f32', ('udiv', 0, a))))",  # poison at 0
+        "(('fsin', 'a@32'), ('fadd', ('fsin', a), ('fmul', 0.0, ('u2f32', ('f2u32', a)))))",  # and below 0
+        "(('fsin', 'a@32'), ('fmul', ('fsin', a), ('fsat', ('f2f32', ('f2fmp', ('fadd', ('fabs', a), 1e6))))))",
+        "(('fsqrt', 'a@32'), ('bcsel', ('feq', a, 1e999), a, ('fmul', a, ('frsq', a))))",  # NaN at 0
+        "(('frcp', 'a@32'), ('bcsel', ('feq', a, 1e999), 42.0, ('frcp', a)))",
     ],
 )
 def test_an_extra_error_excuses_only_an_approximation_that_was_tested(project, rule):
     state({"extra-error": 0.01})
     assert project.check(project.write(rule).name).rules[-1]["verdict"] == "wrong"
+
+
+def test_an_extra_error_is_tested_in_every_lane(project):
+    state({"extra-error": 0.01})
+    project.write("(('unpack_unorm_2x16', a), ('vec2', ('unpack_unorm_2x16.x', a), 0.0))", dialect="26.2")
+    assert project.check("rules.py").rules[-1]["verdict"] == "wrong"
+
+
+def test_an_extra_error_does_not_stand_for_a_rounding_that_is_relied_on(project):
+    state({"extra-error": 0.01})
+    lost = "('feq', ('fsub', ('fadd', ('fsat', a), 1e10), 1e10), 0.0)"
+    assert last(project, f"(('fsin', 'a@32'), ('bcsel', {lost}, ('fsin', a), 42.0))")["verdict"] == "needs-flag"
 
 
 def test_an_approximation_says_that_it_was_tested(project):
