@@ -12,22 +12,32 @@ from nirverify.prover.reals.reading import Reading
 from nirverify.semantics.refinement import Refinement, values_of
 from nirverify.smt.context import Context, Goal
 from nirverify.smt.query import Answer, Model
-from nirverify.terms import bv, fp, logic
+from nirverify.terms import bv, core, fp, logic
 from nirverify.terms.evaluate import evaluate, evaluate_all, sure_value, surely_holds
 from nirverify.terms.polynomial import TooLarge
 
 _REMARK = "the replacement is shown as a later `~` rule may compute it: without the roundings that lack `!`"
 
 
+def _with_stored_literals(claim: Refinement) -> Refinement:
+    """Later rules see a literal as it is stored, and that may be 1.0 where the rule wrote 0.99997."""
+    stored = {x: x.args[0] for x in core.walk(*claim.source.lanes, *claim.target.lanes) if x.op == "fp.literal"}
+    source, target = (
+        replace(side, lanes=tuple(core.substitute(x, stored) for x in side.lanes))
+        for side in (claim.source, claim.target)
+    )
+    return replace(claim, source=source, target=target)
+
+
 def _find(unrounded: Refinement, partly: Refinement, rounded: Refinement, context: Context) -> Answer:
-    failures = list(dict.fromkeys([difference(unrounded), difference(partly)]))
+    failures = list(dict.fromkeys(map(difference, (unrounded, _with_stored_literals(unrounded), partly))))
     for failure in failures:
         if (solved := solve(failure, briefly(context))).status == "unsat":
             return solved.record(Goal.RELIED_ROUNDING, context)
     results = [bv.var(f"rounded result {lane}", x.width) for lane, x in enumerate(rounded.target.lanes)]
     failures.append(difference(replace(partly, source=replace(partly.source, lanes=tuple(results), poison=()))))
     in_range = rounded.premise & logic.all_of(map(fp.is_finite, finite_inputs(rounded)))
-    near = solved.near or solve(failures[-2], briefly(context), integers=True).near
+    near = solved.near or solve(difference(partly), briefly(context), integers=True).near
     for model in chain(near, sampled_models(in_range, rounded.target.lanes)):
         values = evaluate_all([in_range, *rounded.target.lanes], model)
         with_results = model | {result: values[x] for result, x in zip(results, rounded.target.lanes, strict=True)}
