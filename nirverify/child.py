@@ -15,10 +15,12 @@ import pickle
 import select
 import signal
 import sys
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextvars import ContextVar
 from functools import lru_cache
+from importlib.util import source_from_cache
 from pathlib import Path
+from types import ModuleType
 from typing import NoReturn
 
 from nirverify import reads
@@ -142,19 +144,32 @@ def serve(job: Callable[..., bytes], describe: Callable[[BaseException, str], Fa
     _limit_process(seconds, memory)
     confine_to(os.getcwd())
     with open("reply", "wb") as reply:
-        opened: list[object] = []
-        sys.addaudithook(lambda event, details: opened.append(details[0]) if event == "open" else None)
+        read: set[str] = set()
+        sys.addaudithook(lambda event, details: read.update(_files_behind(details[0])) if event == "open" else None)
         result: bytes | Failure
         try:
             result = job(file, *arguments)
         except BaseException as error:
             result = describe(error, file)
-        # A module's source is not opened if its bytecode is at hand.
-        opened += [getattr(module, "__file__", None) for module in list(sys.modules.values())]
-        read = {os.path.abspath(os.fsdecode(name)) for name in opened if isinstance(name, str | bytes | os.PathLike)}
-        pickle.dump((result, read), reply)
+        pickle.dump((result, read.union(map(os.path.abspath, module_files(list(sys.modules))))), reply)
     # Neither the file's threads nor its exit handlers hold us up.
     os._exit(0)
+
+
+def _files_behind(name: object) -> Iterator[str]:
+    """The file that is being opened, in the directory of the moment. Bytecode is read in place of its source."""
+    if isinstance(name, str | bytes | os.PathLike):
+        yield (path := os.path.abspath(os.fsdecode(name)))
+        if path.endswith(".pyc"):
+            with contextlib.suppress(ValueError):
+                yield source_from_cache(path)
+
+
+def module_files(names: Iterable[str]) -> list[str]:
+    """Asks no module for an attribute, since a lazy one would run code."""
+    modules = [x for x in map(sys.modules.get, names) if issubclass(type(x), ModuleType)]
+    files = [object.__getattribute__(module, "__dict__").get("__file__") for module in modules]
+    return [file for file in files if isinstance(file, str)]
 
 
 def _forked_for_each_job() -> str:

@@ -41,8 +41,7 @@ def _run(file: str, source: bytes, sizes: dict[str, list[int]], picks: list[int]
         if not line.alternatives:
             raise
         failure = _failure(error, file)
-    files = [getattr(sys.modules[name], "__file__", None) for name in sys.modules.keys() - ours]
-    imported = [os.path.realpath(name) for name in files if isinstance(name, str)]
+    imported = [os.path.realpath(name) for name in child.module_files(sys.modules.keys() - ours)]
     reply = io.BytesIO()
     _Pickler(reply).dump((reading, failure, line.refused, line.alternatives, line.chosen, imported))
     return reply.getvalue()

@@ -1,6 +1,7 @@
 """Under --since, a file runs at the old revision only where it could give other rules than today."""
 
 import json
+import py_compile
 import subprocess
 import sys
 
@@ -64,6 +65,46 @@ def test_an_unchanged_file_is_judged_for_a_change_around_it(project, change, com
     if committed:
         project.commit()
     assert project.check("rules.py", f"--since=HEAD~{int(committed)}").failing == [WRONG]
+
+
+UNLISTED = {
+    "loaded by its path": """
+import importlib.util
+spec = importlib.util.spec_from_file_location('x', here / 'x.py')
+spec.loader.exec_module(x := importlib.util.module_from_spec(spec))
+number = x.number
+""",
+    "forgotten": "import sys; from x import number; del sys.modules['x']",
+}
+
+
+@pytest.mark.parametrize("way", UNLISTED)
+def test_a_helper_counts_though_only_its_bytecode_is_opened(project, way):
+    project.write(VARYING, before=f"{BESIDE}{UNLISTED[way]}\n")
+    (project.root / ".gitignore").write_text("__pycache__")
+    (helper := project.root / "x.py").write_text("number = 0")
+    project.commit()
+    helper.write_text("number = 1")
+    py_compile.compile(str(helper))  # as a build does
+    assert not passes_since_head()
+
+
+def test_data_counts_where_it_was_opened(project):
+    project.write(VARYING, before=f"{BESIDE}os.chdir(here); number = int(open('x.py').read()); os.chdir('other')\n")
+    (project.root / "other").mkdir()
+    for name in "x.py", "other/x.py":
+        (project.root / name).write_text("0")
+    project.commit()
+    (project.root / "x.py").write_text("1")
+    assert not passes_since_head()
+
+
+def passes_since_head():
+    """In a process of its own, where a file is sure to be spared its second run."""
+    call = [sys.executable, "-m", "nirverify", "check", "--jobs=1", "rules.py", "--since=HEAD"]
+    result = subprocess.run(call, capture_output=True, text=True)
+    assert result.returncode in (0, 1) and not result.stderr
+    return result.returncode == 0
 
 
 def test_an_old_warning_is_not_shown_for_a_new_rule_of_its_root(project):

@@ -50,3 +50,9 @@ def test_a_file_that_ends_a_process_spoils_no_other(number_of, ending):
     with pytest.raises(InputError, match="ended its process"):
         number_of(f"import os; {ending}; os._exit(0)")
     assert number_of("number = 1") == 1
+
+
+@pytest.mark.parametrize("base", ["object", "type(sys)"])
+def test_a_lazy_module_is_left_alone(number_of, base):
+    code = f"import sys\nclass Lazy({base}):\n  def __getattr__(self, name): import absent\n"
+    assert number_of(f"{code}sys.modules['lazy'] = Lazy.__new__(Lazy); number = 1") == 1
