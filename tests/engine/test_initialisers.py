@@ -156,6 +156,13 @@ def test_a_function_runs_where_another_file_calls_it():
         ("nir_shader_compiler_options a = {.has_bfm = 1};\n" * 2, ":2: a second initialiser"),
         ("o->lower_fdvi = true;", "did you mean 'lower_fdiv'?"),
         ("o->has_bfm = true;\no->lower_fdvi = x;", ":2: no option is named 'lower_fdvi'"),
+        (
+            "nir_shader_compiler_options a = {\n.has_bfm = 1,\n+ .lower_fdiv = true,\n};",
+            ":3: this line starts with '+'",
+        ),
+        ("o->has_bfm = true;\n-  o->lower_fdiv = true;", ":2: this line starts with '-'"),
+        ("has_bfm: true,\n> lower_fdiv: true,", ":2: this line starts with '>'"),
+        ("nir_shader_compiler_options a = { no such\n.lower_fdiv = true, .has_bfm = 1 };", "not of the form .NAME"),
         ("lower_fdiv true", "is not of the form NAME or NAME=VALUE"),
         ("int main(void) { return 0; }", "sets no member"),
         ("#ifdef A\n.has_bfm = 1,", ":1: #if without #endif"),
@@ -167,6 +174,13 @@ def test_a_function_runs_where_another_file_calls_it():
 def test_a_refusal(text, message):
     with pytest.raises(InputError, match=re.escape(message)):
         read(text)
+
+
+@pytest.mark.parametrize("macro", ["COMMON", "COMMON(a.b)"])
+def test_a_macro_without_a_comma_may_set_any_option_too(macro):
+    without, having = (read(f"nir_shader_compiler_options a = {{ {macro}{x}\n.has_bfm = true }};") for x in ("", ","))
+    assert without == having
+    assert without.options["has_bfm"] == 1 and isinstance(without.options["lower_fdiv"], PartlyKnown)
 
 
 def test_a_name_is_judged_by_the_tree_where_there_is_one():

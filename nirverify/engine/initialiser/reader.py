@@ -41,6 +41,7 @@ _SET_MEMBER = re.compile(r"\b(\w+)(?:\[[^][]*\])?(?:\.|->)(\w+)[|&]?=(?!=)")
 _DECLARED = re.compile(rf"\b{STRUCT}(?:[ *&]|const\b)+(\w+)[=;,)]|(\w+):(?:&mut )?{STRUCT}")
 _DESIGNATOR = re.compile(r"[{,](?:\.|(?=\w+:))(\w+)[=:]")
 _ZEROED = re.compile(r"^&|[dD]efault\(|zeroed\(|(?i:alloc)")
+_MARGINS = ("+", "-", ">", ">>")
 _FALSE = CValue(logic.FALSE, BOOL)
 
 
@@ -179,6 +180,8 @@ class Reader:
         elif "=>" in texts:  # an arm of a match
             arm = tokens[texts.index("=>") + 1 :]
             self._run(parse(arm, self._is_rust), live, "match")
+        elif texts[0] in _MARGINS and (targets or ":" in texts[2:3]):
+            raise InputError(f"this line starts with {texts[0]!r}, as in a diff or a mail; paste the code alone", place)
         elif STRUCT in spelled(x for x in tokens if x.text != "{") or self._is_struct(targets[0] if targets else ()):
             self._whole(targets[0] if targets else (), value, live)
         elif targets:
@@ -221,8 +224,16 @@ class Reader:
         for entry in parse(braces.inner, self._is_rust):
             if isinstance(entry, Simple) and not any(x.text in ("=", ":", "..") for x in entry.tokens):
                 self._entry(entry.tokens, live & entry.tokens[0].guard)
+            elif isinstance(entry, Simple) and (macro := self._before_designator(entry.tokens)):
+                self._entry(macro, live & macro[0].guard)
+                self._run([entry._replace(tokens=entry.tokens[len(macro) :])], live)
             else:
                 self._run([entry], live)
+
+    def _before_designator(self, tokens: Sequence[Token]) -> Sequence[Token]:
+        """In C that can only be a macro that brings its own comma."""
+        first, *rest = split(split(tokens, "=")[0], ".")
+        return first if rest and not self._is_rust and tokens[0].text not in _MARGINS else ()
 
     def _entry(self, tokens: Sequence[Token], live: Term) -> None:
         """One without a value: Rust's shorthand, or a macro."""
