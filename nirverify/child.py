@@ -120,7 +120,8 @@ def run(module: str, path: Path, *arguments: object, seconds: int, memory: int) 
     if not reply:
         if status == -signal.SIGALRM:
             raise InputError(f"the file ran over the limit of {seconds} seconds", place)
-        raise InputError(f"the file ended its process with status {status} before it was read", place)
+        how = f"signal {-status} ({signal.strsignal(-status)})" if status < 0 else f"status {status}"
+        raise InputError(f"the file ended its process with {how} before it was read", place)
     result: bytes | Failure
     result, read = pickle.loads(reply)
     reads.note(*map(_path, read))

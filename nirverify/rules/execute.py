@@ -60,6 +60,8 @@ def _failure(error: BaseException, file: str) -> child.Failure:
     cause = f"{type(error).__name__}: {error}"
     if isinstance(error, NameError) and error.name:
         cause += f"; for a rule's variable, write '{error.name}' or define {error.name} = '{error.name}'"
+    if isinstance(error, FileNotFoundError) and error.filename and not os.path.isabs(str(error.filename)):
+        cause += "; the file starts in an empty directory, so build the path from __file__"
     causes: dict[type, str] = {
         MemoryError: "the file is nested too deeply or needs more memory than the limit",
         RecursionError: "the file or its rules are nested too deeply",

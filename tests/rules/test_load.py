@@ -139,6 +139,8 @@ def test_the_declared_dialect_reaches_the_file(load, version, sizes):
         ("try:\n  1 / 0\nexcept Exception:\n  exit(1)", 2, "ZeroDivisionError"),
         ("raise ValueError('\\x1b[2J')", 1, r"\\x1b\[2J"),
         ("import os; os._exit(0)", 0, "ended its process"),
+        ("import os; os.abort()", 0, r"with signal 6 \(Abort"),
+        ("open('table.txt')", 1, "build the path from __file__"),
         ("x = 'a'\nfor _ in range(9999): x = ('ineg', x)\nrules = [(x, 'a')]", 0, "nested too deeply|100 levels"),
         ("x = bytearray(5 << 30)", 1, "more memory than the limit"),
         (f"rules = [{ADD}] * 200_001", 0, "over the limit of 200,000"),
