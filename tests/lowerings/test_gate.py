@@ -84,6 +84,7 @@ def test_a_baseline_accepts_its_findings_and_no_others(lowerings, edits):
     edits.append(corrupt(32))
     result = lowerings(*gate)
     assert (result.exit_code, failing(result), result.stderr) == (1, [AT_32], "")
+    assert lowerings(*COUNTS, "--baseline=fails.txt").stdout.endswith("2 wrong; 1 accepted, 1 failing\n")
 
 
 def test_an_entry_does_not_excuse_another_fault_in_its_probe(lowerings, edits):

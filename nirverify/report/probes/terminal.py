@@ -9,7 +9,7 @@ import click
 
 from nirverify.report.probes.document import exit_status, groups
 from nirverify.report.steps import terminal as steps
-from nirverify.report.steps.document import VERDICTS, Document, Entry, assumptions
+from nirverify.report.steps.document import VERDICTS, Document, Entry, assumptions, fails
 from nirverify.report.steps.terminal import label
 from nirverify.report.wording import counted, printable
 
@@ -71,7 +71,9 @@ def summary(report: Document) -> str:
     totals = sum((Counter(_counts(row)) for row in report["passes"]), Counter[str]())
     counts = ", ".join(f"{totals[name]:,} {name}" for name in (*VERDICTS, "unchanged", "lacking") if totals[name])
     accepted = sum(bool(step["accepted"]) for step in report["steps"])
-    return f"{counted(totals.total(), 'probe')}: {counts}" + f"; {accepted:,} accepted" * bool(accepted)
+    failing = sum(fails(report, step) for step in report["steps"])
+    gate = f"; {accepted:,} accepted, {failing:,} failing" * bool(accepted)  # a CI log may have no colour
+    return f"{counted(totals.total(), 'probe')}: {counts}{gate}"
 
 
 def table(report: Document) -> list[list[str]]:
