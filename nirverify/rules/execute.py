@@ -41,8 +41,7 @@ def _run(file: str, source: bytes, sizes: dict[str, list[int]], picks: list[int]
         if not line.alternatives:
             raise
         failure = _failure(error, file)
-    files = [getattr(sys.modules[name], "__file__", None) for name in sys.modules.keys() - ours]
-    imported = [os.path.realpath(name) for name in files if isinstance(name, str)]
+    imported = [os.path.realpath(name) for name in child.module_files(sys.modules.keys() - ours)]
     reply = io.BytesIO()
     _Pickler(reply).dump((reading, failure, line.refused, line.alternatives, line.chosen, imported))
     return reply.getvalue()
@@ -61,6 +60,8 @@ def _failure(error: BaseException, file: str) -> child.Failure:
     cause = f"{type(error).__name__}: {error}"
     if isinstance(error, NameError) and error.name:
         cause += f"; for a rule's variable, write '{error.name}' or define {error.name} = '{error.name}'"
+    if isinstance(error, FileNotFoundError) and error.filename and not os.path.isabs(str(error.filename)):
+        cause += "; the file starts in an empty directory, so build the path from __file__"
     causes: dict[type, str] = {
         MemoryError: "the file is nested too deeply or needs more memory than the limit",
         RecursionError: "the file or its rules are nested too deeply",
