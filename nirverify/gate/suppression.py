@@ -241,6 +241,7 @@ def _describe(finding: Result | Remark) -> str:
         judgement.counterexample
         and judgement.counterexample.mode != "default"
         and all(case.holds_in_default_mode for case in judgement.sizes)
+        and not (judgement.marking and judgement.marking.on_replacement)
     ):
         facts.append("holds in the default float mode")
     return "; ".join(facts)

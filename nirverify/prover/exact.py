@@ -7,6 +7,7 @@ import math
 import time
 from collections import Counter
 
+from nirverify.semantics.machine import MODE_VARIABLES
 from nirverify.semantics.refinement import Refinement, values_of
 from nirverify.smt.context import Context, Goal
 from nirverify.smt.corners import corner_bits
@@ -14,7 +15,7 @@ from nirverify.smt.ladder import proved_at_once, satisfy, test, test_more
 from nirverify.smt.methods.abstraction import is_costly, is_hardware
 from nirverify.smt.query import Answer, Model
 from nirverify.terms import BOOL, Term, bv, core, fp, logic
-from nirverify.terms.evaluate import evaluate_all
+from nirverify.terms.evaluate import evaluate, evaluate_all
 from nirverify.terms.hardware import by_symmetry
 
 Strategy = dict[Term, Term]
@@ -199,11 +200,19 @@ class ExactProof:
                 return answer
             status, strategy = self._matching_choices(answer.model, context)
             if status == "unsat":
-                return answer
+                return self._in_default_mode(answer, context)
             if status == "unknown" or time.process_time() > deadline:
                 break
             self._add(strategy)
         return Answer("unknown", "choices")
+
+    def _in_default_mode(self, answer: Answer, context: Context) -> Answer:
+        """A solver sets modes that play no part, and a reader would take them for the cause."""
+        plain = {x: 0 if x in MODE_VARIABLES else value for x, value in answer.model.items()}
+        plain = {x: value for x, value in plain.items() if not is_hardware(x)}
+        if any(map(answer.model.get, MODE_VARIABLES)) and evaluate(self.formula, plain):
+            return answer._replace(model=plain) if self.defeats_source(plain, context.unlogged()) else answer
+        return answer
 
     def defeats_source(self, model: Model, context: Context) -> bool:
         return self._matching_choices(model, context)[0] == "unsat"

@@ -144,6 +144,7 @@ def notes(entry: Entry) -> Iterator[str]:
         entry["counterexample"]
         and entry["counterexample"]["mode"] != "default"
         and all(size["holds_in_default_mode"] for size in entry["sizes"])
+        and not (entry["marking"] or {}).get("replacement")  # that field is of a replacement with every control
         and "nir_is_" not in f"{entry['condition']} {entry['when']}"
     ):
         yield "it holds in the default float mode, but the matcher applies it in every mode"
