@@ -49,7 +49,7 @@ class Build:
         main = next((file for file in commands if PurePosixPath(file).name == "nir.c"), None)
         if main is None:
             raise InputError(
-                "this build does not compile NIR; configure Mesa with a driver, such as -Dgallium-drivers=softpipe",
+                "this build does not compile NIR; configure Mesa with -Dtools=nir or with a driver",
                 Place(str(directory)),
             )
         if missing := [name for name in _NEEDED if not (directory / name).is_file()]:
