@@ -199,12 +199,12 @@ class SearchFacts:
             x: resolve(x.origin, sizes, rule.dialect)[0] for x in values_of(root) if isinstance(x.origin, Expression)
         }
 
-    def premise(self, fact: Fact, missing: Freedoms) -> Term:
+    def premise(self, fact: Fact, missing: Freedoms, lacking: Mapping[Node, Freedoms]) -> Term:
         """A choice in the premise would no longer be the search's to make, so it speaks of the folder's."""
         parts = [logic.truth(not any(self._is_lowered(fact, value) for value in self._opcodes))]
         parts += [~VALUES[name](x) for name in fact.no_values for x in self._floats(name == "negative-zero")]
         parts += [x for text in fact.assume for x in self._assumed(assumption(text, self._rule.dialect), fact)]
-        parts += [~x for x in self._disclaimed(missing)] if fact.no_disclaimed_values else []
+        parts += [~x for x in self._disclaimed(lacking)] if fact.no_disclaimed_values else []
         return core.substitute(logic.all_of(parts), self._choices) & ~self._is_taken(fact.taken, missing)
 
     def _always_used(self) -> list[SymbolicValue]:
@@ -213,14 +213,24 @@ class SearchFacts:
         arms = values_of(*[arm for x in moves for arm in x.sources[self._opcodes[x].selection :]])
         return [value for value in self._opcodes if value not in arms]
 
-    def _disclaimed(self, missing: Freedoms) -> Iterator[Term]:
+    def _in_both_arms(self) -> list[SymbolicValue]:
+        """The operations that a select at the root computes whichever way it goes, with no other select in between."""
+        if not self._opcodes[self._root].selection:
+            return []
+        arms = [values_of(arm) for arm in self._root.sources[1:]]
+        if any(self._opcodes[x].selection or self._opcodes[x].moves for arm in arms for x in arm if x in self._opcodes):
+            return []
+        in_other = {source_text(x.origin) for x in arms[1]}
+        return [x for x in arms[0] if x in self._opcodes and source_text(x.origin) in in_other]
+
+    def _disclaimed(self, lacking: Mapping[Node, Freedoms]) -> Iterator[Term]:
         """Not under a select: its condition may read the very value that it is there to keep away."""
         selected = values_of(*[x for x, opcode in self._opcodes.items() if opcode.selection])
-        for value in (x for x in self._always_used() if x not in selected):
+        for value in (*[x for x in self._always_used() if x not in selected], *self._in_both_arms()):
             floats = [x for x in value.sources if x.read_as == "float"] + [value] * (value.type == "float")
             for mark, name in (("nnan", "nan"), ("ninf", "infinity")):
-                if mark in missing and mark in self._opcodes[value].controls:
-                    yield from (missing[mark] & VALUES[name](fp.from_bits(x)) for y in floats for x in y.lanes)
+                if (lacks := lacking[value.origin].get(mark)) is not None:
+                    yield from (lacks & VALUES[name](fp.from_bits(x)) for y in floats for x in y.lanes)
 
     def _floats(self, only_inputs: bool) -> Iterator[Term]:
         for value in values_of(self._root):

@@ -85,6 +85,7 @@ class _Encoder:
         self._fresh, self._premises = FreshVariables(), Premises(rule)
         self._undefined_inputs: list[Term] = []
         self._full_precision: dict[Node, list[Term]] = {}  # of *mp opcodes
+        self._lacking: dict[Node, dict[str, Term]] = {}  # the controls that each node of the search may lack
         self._target: SymbolicValue | None = None
         # Named by position, so that rules which differ only in names share their queries.
         self._inputs = {
@@ -117,7 +118,7 @@ class _Encoder:
         if self._rule.facts:
             known = SearchFacts(self._rule, self._sizes, root, self._searching.choices, self._replacing)
             for each in self._rule.facts:
-                self._premises.add(f"the fact {each.name!r}", known.premise(each, self._how.missing))
+                self._premises.add(f"the fact {each.name!r}", known.premise(each, self._how.missing, self._lacking))
         return EncodedSearch(root, self._inputs, self._premises.facts, tuple(self._premises.unmodelled))
 
     def _replacement(self) -> SymbolicValue:
@@ -206,6 +207,7 @@ class _Encoder:
             conditions = filter(None, map(self._premises.condition_of, node.sources))
             for mark in sorted({mark for condition in conditions for mark in condition.excludes} & opcode.controls):
                 freedoms[mark] = freedoms.get(mark, logic.FALSE) | self._fresh.get(f"{mark} alone", BOOL, node)
+        self._lacking[node] = freedoms
         return freedoms | dict.fromkeys(self._grants.get(node, ()), logic.TRUE)
 
     def _untested(self, opcode: Opcode, freedoms: Mapping[str, Term]) -> dict[str, Term]:

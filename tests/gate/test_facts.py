@@ -33,6 +33,9 @@ def last(project, *rules, arguments=()):
     return project.check(project.write(*rules, dialect="26.1").name, *arguments).rules[-1]
 
 
+PACKED = "('pack_half_2x16_rtz_split', 'a(is_not_negative)', 0)"
+IN_BOTH_ARMS = f"""(('bcsel', ('iand', ('fneu', a, 0x7f800000), ('ieq', ('iand', {PACKED}, 0x7fff), 0x7c00)),
+    ('iadd', {PACKED}, -1), {PACKED}), ('pack_half_2x16_rtz_split(preserve_nan_inf_sz)', a, 0))"""
 HOMOGENEOUS = "(('fdot4', ('vec4', 'a@32', b, c, 1.0), 'd'), ('fdph', ('vec3', a, b, c), 'd'))"
 DOTS = """(('fadd', ('fadd', ('fmul', 'a@32', b), ('fmul', c, 'd')), ('fmul', 'e', 'f')),
     ('fdot3', ('vec3', a, 'e', c), ('vec3', b, 'f', 'd')))"""
@@ -65,6 +68,7 @@ def unflushed(size):
         ("(('fneg', ('b2f32', 'a@1')), ('bcsel', a, -1.0, 0.0))", {"no-values": ["negative-zero"]}, {"scalar": True}),
         ("(('bcsel@32', a, 1.0, 0.0), ('b2f', a))", {"ignores-controls": True}, {"no-values": ["nan"]}),
         (EITHER_LESS, {"no-disclaimed-values": True}, {"no-values": ["nan"]}),
+        (IN_BOTH_ARMS, {"no-disclaimed-values": True}, {"no-values": ["nan"]}),
         (JOINS_PACKS, {"no-disclaimed-values": True}, {"no-values": ["nan"]}),
         (TRUNCATES, {"may-be": [TRUNCATES]}, {"may-be": [TRUNCATES_ONE]}),
         (TRUNCATES, {"may-be": [TRUNCATES, TRUNCATES_ONE]}, {"backend": [TRUNCATES]}),
@@ -128,6 +132,14 @@ def test_an_alternative_leaves_the_opcode_its_own_meaning(project):
 def test_a_literal_in_a_fact_says_nothing_of_a_variable(project):
     state({"absent": ["('iadd', x, 1)"]})
     assert last(project, "(('ieq', ('iadd@32', 0, 'b'), 1), False)")["verdict"] == "wrong"
+
+
+def test_a_missing_control_is_not_blamed_on_the_float_mode(project):
+    summed_up = "('fneu', ('fadd', ('fabs', a), ('fabs', b)), 0.0)"
+    project.write(f"(('ior', ('fneu', 'a@16', 0.0), ('fneu', 'b@16', 0.0)), {summed_up})", dialect="26.1")
+    state({"no-disclaimed-values": True})
+    shown = project.run("check", "rules.py").stdout
+    assert "preserve_nan_inf" in shown and "in the default float mode\n" in shown and "it holds in the" not in shown
 
 
 def test_the_verdict_names_only_the_facts_that_it_needs(project):
