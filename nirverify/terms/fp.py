@@ -6,7 +6,7 @@ Every identity used here holds bit for bit, and also over the reals.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import lru_cache
 
@@ -121,14 +121,25 @@ def flush(enabled: Term, x: Term) -> Term:
     return make("fp.flush", _same_format(x), enabled, x)
 
 
-def _rounded(op: str, sort: Sort, *args: Term, value: object = None) -> Term:
-    """Folds through selections of constants, the rounding mode among them."""
+def _through_selections(op: str, sort: Sort, args: Sequence[Term], value: object) -> Term:
     unknown = [x for x in args if x.op != "const"]
     if not unknown or not all(map(selects_constants, unknown)):
         return make(op, sort, *args, value=value)
     condition = unknown[-1].args[0]
     cases = ([x.args[arm] if x.op == "ite" and x.args[0] is condition else x for x in args] for arm in (1, 2))
-    return ite(condition, *[_rounded(op, sort, *case, value=value) for case in cases])
+    return ite(condition, *[_through_selections(op, sort, case, value) for case in cases])
+
+
+def _rounded(op: str, sort: Sort, *args: Term, value: object = None) -> Term:
+    """Folds through selections of constants, the rounding mode among them."""
+    mode, *operands = args
+    unknown = [x for x in operands if x.op != "const"]
+    if mode is RNE and op in ROUNDING_OPERATORS and unknown and all(map(selects_constants, unknown)):
+        # Mesa does not fold this, so the reading over the reals, which has this mode, must see a step that rounds.
+        up, down = (_through_selections(op, sort, (x, *operands), value) for x in (RTP, RTN))
+        if abs_(up) is not abs_(down):
+            return make(op, sort, *args, value=value)
+    return _through_selections(op, sort, args, value)
 
 
 def _without_sign(x: Term) -> tuple[bool, Term]:
@@ -201,7 +212,7 @@ def convert(mode: Term, x: Term, sort: Sort) -> Term:
         x = x.args[1]
     if _same_format(x) == sort:
         return x
-    if selects_constants(x):
+    if selects_constants(x) and holds(sort, x.sort):
         return _arms(lambda arm: convert(mode, arm, sort), x)
     return _rounded("fp.convert", sort, RNE if holds(sort, x.sort) else mode, x, value=sort)
 

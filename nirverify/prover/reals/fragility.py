@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from fractions import Fraction
 from itertools import chain
 
 from nirverify.prover.counterexample import Counterexample, counterexample
@@ -13,6 +14,7 @@ from nirverify.semantics.refinement import Refinement, values_of
 from nirverify.smt.context import Context, Goal
 from nirverify.smt.query import Answer, Model
 from nirverify.terms import bv, core, fp, logic
+from nirverify.terms import softfloat as soft
 from nirverify.terms.evaluate import evaluate, evaluate_all, sure_value, surely_holds
 from nirverify.terms.polynomial import TooLarge
 
@@ -21,7 +23,9 @@ _REMARK = "the replacement is shown as a later `~` rule may compute it: without 
 
 def _with_stored_literals(claim: Refinement) -> Refinement:
     """Later rules see a literal as it is stored, and that may be 1.0 where the rule wrote 0.99997."""
-    stored = {x: x.args[0] for x in core.walk(*claim.source.lanes, *claim.target.lanes) if x.op == "fp.literal"}
+    literals = (x for x in core.walk(*claim.source.lanes, *claim.target.lanes) if x.op == "fp.literal")
+    # Still wrapped, or rebuilding would fold the roundings away.
+    stored = {x: core.intern(x.op, x.sort, x.args, Fraction(soft.decode(x.sort, x.args[0].value))) for x in literals}
     source, target = (
         replace(side, lanes=tuple(core.substitute(x, stored) for x in side.lanes))
         for side in (claim.source, claim.target)
