@@ -85,6 +85,10 @@ class _ConditionReader(Interpreter):
             self.path_condition = path_condition
             return self.unknown(source(node))
 
+    def _value_of_ExprList(self, node: Node) -> CValue:
+        """Mesa assigns a condition without parentheses, so a comma does not mean what it would within them."""
+        raise Unreadable("a comma")
+
     def load(self, name: str) -> CValue:
         try:
             return integer(ENUMERATORS[name]) if name in ENUMERATORS else super().load(name)
