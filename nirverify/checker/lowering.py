@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from nirverify.checker.inexact import OVER_REALS, rounded_claim
 from nirverify.checker.reasons import Reason
-from nirverify.prover.error_bounds import can_be_tested, find_lost_special, find_miss, find_poison
+from nirverify.prover.error_bounds import can_be_tested, codes_of, find_lost_special, find_miss
 from nirverify.prover.reals.identity import has_a_domain, prove_identity
 from nirverify.prover.reals.queries import briefly
 from nirverify.rules.encoder import Encoding, encode
 from nirverify.rules.instances import Instance
-from nirverify.rules.lowerings import code_bits, extra_error
+from nirverify.rules.lowerings import extra_error
 from nirverify.semantics.refinement import Refinement
 from nirverify.smt.context import Context
 from nirverify.smt.query import Answer
@@ -38,7 +38,7 @@ def prove_lowering(instance: Instance, context: Context) -> Lowered:
     if identity.status != "unsat" or not has_a_domain(unrounded, context):
         return Lowered(Answer("unknown", "reals"), Reason.LOWERING_UNPROVED)
     for claim in (rounded, encode(instance)):
-        if (miss := find_miss(claim, code_bits(instance.rule.search.opcode))) is not None:
+        if (miss := find_miss(claim, codes_of(instance.rule.search.opcode))) is not None:
             missed = Answer("sat", "testing", miss)
             return Lowered(missed, Reason.LOWERING_MISSES_BOUND, None if claim is rounded else claim)
     return Lowered(specials, None if specials.status == "unsat" else Reason.SPECIALS_UNDECIDED)
@@ -47,9 +47,8 @@ def prove_lowering(instance: Instance, context: Context) -> Lowered:
 def try_approximation(instance: Instance) -> Lowered:
     """Against the error that a fact allows. It is no identity, so only testing speaks for it."""
     for claim in (rounded_claim(instance), encode(instance)):
-        for miss in (find_miss(claim, extra=extra_error(instance.rule)), find_poison(claim)):
-            if miss is not None:
-                return Lowered(Answer("sat", "testing", miss), Reason.MISSES_STATED_ERROR, claim)
+        if (miss := find_miss(claim, extra=extra_error(instance.rule))) is not None:
+            return Lowered(Answer("sat", "testing", miss), Reason.MISSES_STATED_ERROR, claim)
         if (miss := find_lost_special(claim)) is not None:
             return Lowered(Answer("sat", "testing", miss), Reason.LOWERING_LOSES_SPECIALS, claim)
     return Lowered(Answer("unsat" if can_be_tested(rounded_claim(instance)) else "unknown", "testing"))

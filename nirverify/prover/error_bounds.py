@@ -5,6 +5,7 @@ A compound operation inherits its bound from its steps.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -22,6 +23,18 @@ from nirverify.terms.vector_floats import Lanes
 
 _SAMPLES = 8 * LANES
 _TO_WHOLE: dict[str, Callable[[Lanes], Lanes]] = {"rne": np.rint, "rtz": np.trunc, "rtn": np.floor, "rtp": np.ceil}
+
+
+class Codes(NamedTuple):
+    """The fields of a packed result."""
+
+    bits: int
+    signed: bool
+
+
+def codes_of(opcode: str) -> Codes | None:
+    found = re.fullmatch(r"pack_([su])norm_\dx(\d+)", opcode)
+    return Codes(int(found[2]), found[1] == "s") if found else None
 
 
 class _Ball(NamedTuple):
@@ -113,69 +126,75 @@ def _allowed(root: Term, computed: dict[Term, Lanes]) -> _Ball:
     return balls[root]
 
 
-def _codes_apart(source: Term, target: Term, code_bits: int) -> Term:
+def _codes_apart(source: Term, target: Term, codes: Codes) -> Term:
     """Whether some field of a packed result is off by more than one."""
-    fields = [(low + code_bits - 1, low) for low in range(0, source.width, code_bits)]
-    return logic.any_of(bv.ult(2, bv.extract(source, *field) - bv.extract(target, *field) + 1) for field in fields)
+
+    def field(word: Term, low: int) -> Term:
+        return bv.resize(bv.extract(word, low + codes.bits - 1, low), codes.bits + 2, codes.signed)
+
+    return logic.any_of(bv.ult(2, field(source, x) - field(target, x) + 1) for x in range(0, source.width, codes.bits))
 
 
-def _results(claim: Refinement, is_approximation: bool = False) -> tuple[list[Term], list[Term]]:
-    """As the folder chooses. No proof speaks for an approximation's other choices, so they are sampled too."""
-    source = [core.substitute(x, claim.source_choices) for x in claim.source.lanes]
-    return source, [core.substitute(x, {} if is_approximation else claim.target_choices) for x in claim.target.lanes]
+def _results(claim: Refinement) -> tuple[list[Term], list[Term]]:
+    """The source chooses as the folder does. The target's choices are sampled with the inputs."""
+    return [core.substitute(x, claim.source_choices) for x in claim.source.lanes], list(claim.target.lanes)
 
 
 def find_lost_special(claim: Refinement) -> Model | None:
     """An input on which the source gives an infinity or a NaN, and the target something else."""
-    pairs = zip(*[map(fp.from_bits, side) for side in _results(claim, is_approximation=True)], strict=True)
+    pairs = zip(*[map(fp.from_bits, side) for side in _results(claim)], strict=True)
     return find_model(claim.premise & logic.any_of(~fp.is_finite(x) & logic.ne(x, y) for x, y in pairs), _SAMPLES)
 
 
-def find_poison(claim: Refinement) -> Model | None:
+def _find_poison(claim: Refinement) -> Model | None:
     lanes = range(len(claim.target.lanes))
     only_target = logic.any_of(claim.target.poison_in(x) & ~claim.source.poison_in(x) for x in lanes)
     return find_model(claim.premise & core.substitute(only_target, claim.source_choices), _SAMPLES)
 
 
 def _is_limit(result: Term) -> Term:
-    """A finite result of a zero or an infinity, such as sqrt(0), which no bound that is inherited from steps covers."""
+    """Such as sqrt(0), which no bound that is inherited from steps covers. The other operands are far from overflow."""
     operands = [x for x in core.walk(result) if x.op == "fp.from_bits"]
-    extreme = logic.any_of(fp.is_zero(x) | fp.is_inf(x) for x in operands)
-    return fp.is_finite(result) & extreme & ~logic.any_of(map(fp.is_subnormal, operands))
+    extreme = {x: fp.is_zero(x) | fp.is_inf(x) for x in operands}
+    modest = {
+        x: fp.lt(fp.const(1 / 64, x.sort), fp.abs_(x)) & fp.lt(fp.abs_(x), fp.const(64.0, x.sort)) for x in operands
+    }
+    return logic.any_of(extreme.values()) & logic.all_of(extreme[x] | modest[x] for x in operands)
 
 
-def _excess(claim: Refinement, is_approximation: bool) -> tuple[dict[Term, Lanes], Lanes, Lanes]:
+def _excess(claim: Refinement) -> tuple[dict[Term, Lanes], Lanes, Lanes]:
     """Inputs, their costs, and by how much each misses the bound. That is -inf for one that does not count."""
-    source, target = _results(claim, is_approximation)
-    pairs = [(fp.from_bits(x), fp.from_bits(y)) for x, y in zip(source, target, strict=True)]
+    pairs = [(fp.from_bits(x), fp.from_bits(y)) for x, y in zip(*_results(claim), strict=True)]
     results = [x for pair in pairs for x in pair]
-    limits = {wanted: _is_limit(wanted) if is_approximation else logic.FALSE for wanted, _ in pairs}
+    lost_limits = [_is_limit(wanted) & logic.ne(wanted, given) for wanted, given in pairs]
     inputs, cost = sample(claim.premise, _SAMPLES, also=results)
-    computed = evaluate_lanes([claim.premise, *results, *limits.values()], inputs, _SAMPLES)
+    computed = evaluate_lanes([claim.premise, *results, *lost_limits], inputs, _SAMPLES)
     excess = np.full(_SAMPLES, -np.inf)
     with np.errstate(all="ignore"):
-        for wanted, given in pairs:
+        for (wanted, given), lost_limit in zip(pairs, lost_limits, strict=True):
             ball = _allowed(wanted, computed)
             in_range = np.isfinite(ball.radius)
             beyond = np.abs(computed[given] - np.where(in_range, ball.value, computed[wanted]))
             beyond = np.nan_to_num(beyond - np.where(in_range, ball.radius, 0), nan=np.inf)
-            counts = computed[claim.premise] & (in_range | computed[limits[wanted]])
+            counts = computed[claim.premise] & (in_range | computed[lost_limit])
             excess = np.maximum(excess, np.where(counts, beyond, -np.inf))
     return inputs, cost, excess
 
 
 def can_be_tested(claim: Refinement) -> bool:
     """Whether enough of the inputs that are tried meet its conditions, and lie in Vulkan's range."""
-    return bool(np.count_nonzero(_excess(claim, is_approximation=False)[2] > -np.inf) >= LANES // 2)
+    return bool(np.count_nonzero(_excess(claim)[2] > -np.inf) >= LANES // 2)
 
 
-def find_miss(claim: Refinement, code_bits: int = 0, extra: float = 0) -> Model | None:
-    """An input that misses the bound by more than `extra`. `code_bits` is the width of a field of packed integers."""
-    if not code_bits:
-        inputs, cost, excess = _excess(claim, is_approximation=extra > 0)
+def find_miss(claim: Refinement, codes: Codes | None = None, extra: float = 0) -> Model | None:
+    """An input on which the target is poison, or misses the bound by more than `extra`."""
+    if (poisoned := _find_poison(claim)) is not None:
+        return poisoned
+    if not codes:
+        inputs, cost, excess = _excess(claim)
         return plainest(inputs, cost, excess > extra)
     source, target = (side[0] for side in _results(claim))
     inputs, cost = sample(claim.premise, _SAMPLES, also=[source, target])
     read = [x for x in core.walk(source) if x.op == "fp.from_bits"]
-    apart = claim.premise & logic.all_of(map(fp.is_finite, read)) & _codes_apart(source, target, code_bits)
+    apart = claim.premise & logic.all_of(map(fp.is_finite, read)) & _codes_apart(source, target, codes)
     return plainest(inputs, cost, evaluate_lanes([apart], inputs, _SAMPLES)[apart])

@@ -9,7 +9,7 @@ from nirverify.rules.tree import Rule, Variable
 
 _LOOSE = re.compile(
     r"f(div|rcp|rsq|sqrt|exp2|log2|pow|tanh|lrp|mod|rem|fmaz?|fma_weak)|f(sin|cos|dot|dph|sum)\w*"
-    r"|unpack_[su]norm_\dx\d+|pack_[su]norm_\dx(?P<code_bits>\d+)"
+    r"|(un)?pack_[su]norm_\dx\d+"
 )
 
 
@@ -18,17 +18,13 @@ def is_loose(opcode: str) -> bool:
     return _LOOSE.fullmatch(opcode) is not None
 
 
-def code_bits(opcode: str) -> int:
-    """The width of a field, if a loose opcode packs integers."""
-    name = _LOOSE.fullmatch(opcode)
-    return int((name and name["code_bits"]) or 0)
-
-
 def extra_error(rule: Rule) -> float:
     """The most that a fact allows, if the search is one loose operation on variables, with a float result."""
     search = rule.search
     is_one = is_loose(search.opcode) and all(isinstance(x, Variable) for x in search.sources)
-    return max((x.extra_error for x in rule.facts), default=0) if is_one and not code_bits(search.opcode) else 0
+    return (
+        max((x.extra_error for x in rule.facts), default=0) if is_one and not search.opcode.startswith("pack_") else 0
+    )
 
 
 def is_lowering(rule: Rule) -> bool:

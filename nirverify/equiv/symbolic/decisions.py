@@ -16,7 +16,7 @@ from nirverify.equiv.symbolic.claims import Claim, Precision, divides, template_
 from nirverify.equiv.symbolic.cones import BOTH, INPUT, SOURCE, TARGET, Cone, Entry
 from nirverify.equiv.symbolic.iterations import error_found, is_iteration
 from nirverify.ir.instruction import EXACT, NO_CONTRACT, NO_TRANSFORM, PRESERVE, PRESERVE_INF, PRESERVE_NAN
-from nirverify.prover.error_bounds import find_miss
+from nirverify.prover.error_bounds import codes_of, find_miss
 from nirverify.prover.exact import ExactProof
 from nirverify.prover.reals.contraction import keeps_nans, rounds_nothing_new
 from nirverify.prover.reals.identity import has_a_domain
@@ -148,8 +148,7 @@ def _is_allowed(cone: Cone, mode: Mode, context: Context) -> bool:
             if not _is_identity(special.refinement, context, specials=True):
                 return False
         if is_lowering:
-            codes = own[0].detail.name.startswith("pack_") and int(own[0].detail.name.rpartition("x")[2])
-            return find_miss(Claim(cone, mode, (0, 0)).refinement, codes) is None
+            return find_miss(Claim(cone, mode, (0, 0)).refinement, codes_of(own[0].detail.name)) is None
         if had & EXACT:  # only contraction is left
             may_split = "ffma_weak" not in opcodes_of(mode.dialect)
             has_hardware = any(template_of(cone, x, mode).approximates for x in floats)
