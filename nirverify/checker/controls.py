@@ -77,7 +77,7 @@ def _zero_signs_stay(instance: Instance, node: Node) -> bool | None:
         return False
     opcode, size = resolve(node, instance.sizes, instance.rule.dialect)
     sources = [_zero_signs_stay(instance, source) for source in node.sources]
-    if None in sources or opcode.full_precision:
+    if None in sources or opcode.full_precision or any(fact.backend for fact in instance.rule.facts):
         return None
     if opcode.moves:
         return None if opcode.selects and sources[0] else any(sources)

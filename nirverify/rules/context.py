@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache, partial, reduce
+from functools import lru_cache, reduce
 
 from nirverify.errors import InputError
 from nirverify.rules.facts import Fact, Path, Taken
@@ -95,6 +95,14 @@ def stated_meaning(text: str, dialect: Dialect) -> Rule:
     return rule
 
 
+def _is_spelt_out(meaning: Rule) -> bool:
+    """A reduction as sums and products of its operands. A backend gives each such step the instruction's controls."""
+    steps = (
+        x.opcode if isinstance(x, Expression) else "" for x in nodes(meaning.replace) if not isinstance(x, Variable)
+    )
+    return bool(_reduced(meaning)) and set(steps) <= {"fadd", "fmul", "ffma"}
+
+
 def _of_zero_signs(freedoms: Freedoms) -> Freedoms:
     return {mark: where for mark, where in freedoms.items() if mark == "nsz"}
 
@@ -102,7 +110,7 @@ def _of_zero_signs(freedoms: Freedoms) -> Freedoms:
 def _computed(
     rule: Rule, sizes: Sizes, node: Node, bound: _Bound, machine: Machine, freedoms: Freedoms = NO_FREEDOMS
 ) -> Component:
-    """The root has the freedoms. Every step may lose a zero's sign if the root may, and a reduction's have them all."""
+    """The root has the freedoms. Every step may lose a zero's sign if the root may, and a sum's has them all."""
     if isinstance(node, Variable):
         return Component(bound[node.name][node.swizzle[0] if node.swizzle else 0])
     if isinstance(node, Constant):
@@ -112,7 +120,7 @@ def _computed(
     opcode, size = resolve(node, sizes, rule.dialect)
     if opcode.meaning is None:
         raise InputError(f"a fact uses {opcode.name}, of which there is no model")
-    of_steps = freedoms if _reduced(rule) else _of_zero_signs(freedoms)
+    of_steps = freedoms if _is_spelt_out(rule) else _of_zero_signs(freedoms)
     sources = [_computed(rule, sizes, source, bound, machine, of_steps) for source in node.sources]
     (result,) = apply(opcode, machine, size, [[x.bits] for x in sources], 1, freedoms)
     return result._replace(poison=logic.any_of(x.poison for x in (result, *sources)))
@@ -124,8 +132,8 @@ def _sizes_for(pattern: Rule, widths: Sequence[tuple[Node, int]]) -> Sizes | Non
 
 def _meanings(
     texts: Iterable[str], dialect: Dialect, opcode: Opcode, width: int, operands: Sequence[Sequence[Term]]
-) -> Iterator[Callable[[Machine, Freedoms], list[Component]]]:
-    """Those that are stated of this opcode at these sizes. Each computes its lanes."""
+) -> Iterator[tuple[Rule, Sizes]]:
+    """Those that are stated of this opcode at these sizes."""
     for meaning in (stated_meaning(text, dialect) for text in texts):
         search = meaning.search
         if search.opcode not in (opcode.name, opcode.name.removesuffix(str(width))):
@@ -134,7 +142,7 @@ def _meanings(
             meaning, [(search, width), *zip(search.sources, (x[0].width for x in operands), strict=True)]
         )
         if sizes and resolve(search, sizes, dialect)[0] is opcode:
-            yield partial(_lanes, meaning, sizes, operands)
+            yield meaning, sizes
 
 
 def _lanes(
@@ -151,7 +159,11 @@ def as_the_backend_computes(
 ) -> list[Component] | None:
     """The lanes of an opcode of the replacement, if a fact gives it a meaning of its own."""
     meanings = _meanings((text for fact in rule.facts for text in fact.backend), rule.dialect, opcode, width, operands)
-    return next((compute(machine, freedoms) for compute in meanings), None)
+    return next((_lanes(*meant, operands, machine, freedoms) for meant in meanings), None)
+
+
+def has_alternatives(rule: Rule, opcode: Opcode) -> bool:
+    return any(stated_meaning(x, rule.dialect).search.opcode == opcode.name for fact in rule.facts for x in fact.may_be)
 
 
 def with_alternatives(
@@ -164,11 +176,10 @@ def with_alternatives(
 ) -> list[Component]:
     """The lanes of an opcode of the search, each with a choice of what else the facts let it compute."""
     texts = (text for fact in rule.facts for text in fact.may_be)
-    if all(x.components <= 1 for x in opcode.inputs):
-        freedoms = _of_zero_signs(freedoms)
-    for number, compute in enumerate(_meanings(texts, rule.dialect, opcode, result[0].bits.width, operands)):
+    for number, meant in enumerate(_meanings(texts, rule.dialect, opcode, result[0].bits.width, operands)):
+        others = _lanes(*meant, operands, machine, freedoms if _is_spelt_out(meant[0]) else _of_zero_signs(freedoms))
         reads = [tuple(itertools.chain(*operands))] if len(result) == 1 else zip(*operands, strict=True)
-        lanes, result = zip(result, compute(machine, freedoms), reads, strict=True), []
+        lanes, result = zip(result, others, reads, strict=True), []
         for own, other, read in lanes:
             chosen = machine.choose(f"{opcode.name} alternative {number}", BOOL, read)
             # An alternative gives a value, never the licence of poison.

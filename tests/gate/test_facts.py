@@ -123,6 +123,23 @@ def test_an_alternative_excuses_nothing_else(project, rule, alternative):
     assert last(project, rule)["verdict"] == "wrong"
 
 
+def test_only_a_sum_of_products_takes_a_reductions_freedoms(project):
+    state({"may-be": ["(('fsum2', a), ('fmin', ('fadd', 'a.x', 'a.y'), 1e999))"]})
+    assert last(project, "(('fsum2(ninf)', 'a@32'), 42.0)")["verdict"] == "wrong"
+
+
+def test_an_alternative_must_serve_in_both_orders_of_a_commutative_opcode(project):
+    state({"may-be": ["(('imul', a, b), ('isub', a, b))", "(('imin', a, b), ('iadd', a, b))"]})
+    assert last(project, "(('imul', 'a@32', '#b'), ('isub', a, b))")["verdict"] == "wrong"
+    assert last(project, "(('imin', 'a@32', '#b'), ('iadd', a, b))")["verdict"] == "proved"
+
+
+def test_a_backend_may_see_the_sign_of_a_zero(project):
+    state({"backend": ["(('fsign', 'a@32'), ('ior', ('iand', a, 0x80000000), 0x3f800000))"]})
+    judged = last(project, "(('fadd', ('b2f32', 'a@1'), ('b2f32', ('inot', a))), ('fsign', ('b2f32', a)))")
+    assert (judged["verdict"], judged["suggestion"]) == ("needs-flag", "preserve_sz")
+
+
 def test_an_alternative_leaves_the_opcode_its_own_meaning(project):
     state({"may-be": ["(('ineg', a), ('inot', a))"]})
     judged = last(project, "(('ineg', a), ('bcsel', ('ilt', a, 0), ('inot', a), ('isub', 0, a)))")
