@@ -159,7 +159,10 @@ def _is_limit(result: Term) -> Term:
     modest = {
         x: fp.lt(fp.const(1 / 64, x.sort), fp.abs_(x)) & fp.lt(fp.abs_(x), fp.const(64.0, x.sort)) for x in operands
     }
-    return logic.any_of(extreme.values()) & logic.all_of(extreme[x] | modest[x] for x in operands)
+    # Vulkan's power is exp2(y * log2(x)), which has no value at these.
+    powers = [x.args[1:] for x in core.walk(result) if x.op == "fp.hardware" and x.value == "pow"]
+    invalid = logic.any_of(fp.is_negative(x) | fp.is_zero(y) | fp.eq(x, fp.const(1.0, x.sort)) for x, y in powers)
+    return logic.any_of(extreme.values()) & logic.all_of(extreme[x] | modest[x] for x in operands) & ~invalid
 
 
 def _excess(claim: Refinement) -> tuple[dict[Term, Lanes], Lanes, Lanes]:

@@ -162,8 +162,26 @@ def as_the_backend_computes(
     return next((_lanes(*meant, operands, machine, freedoms) for meant in meanings), None)
 
 
-def has_alternatives(rule: Rule, opcode: Opcode) -> bool:
-    return any(stated_meaning(x, rule.dialect).search.opcode == opcode.name for fact in rule.facts for x in fact.may_be)
+@lru_cache(maxsize=256)
+def _is_symmetric(meaning: Rule) -> bool:
+    """Whether swapping its first two operands gives the very same terms."""
+    search, machine = meaning.search, Machine(meaning.dialect)
+    for sizes in meaning.assignments:
+        kinds = zip(search.sources, resolve(search, sizes, meaning.dialect)[0].inputs, strict=True)
+        first, second, *rest = (
+            [bv.var(f"{source_text(x)} {lane}", sizes[x.size_class]) for lane in range(kind.components or 1)]
+            for x, kind in kinds
+        )
+        orders = [first, second, *rest], [second, first, *rest]
+        if len({_lanes(meaning, sizes, operands, machine, NO_FREEDOMS)[0] for operands in orders}) > 1:
+            return False
+    return True
+
+
+def depends_on_order(rule: Rule, opcode: Opcode) -> bool:
+    """Whether a fact gives this commutative opcode an alternative that may not be commutative."""
+    meanings = (stated_meaning(text, rule.dialect) for fact in rule.facts for text in fact.may_be)
+    return any(x.search.opcode == opcode.name and not _is_symmetric(x) for x in meanings)
 
 
 def with_alternatives(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from nirverify.rules.context import (
     SearchFacts,
     as_the_backend_computes,
-    has_alternatives,
+    depends_on_order,
     left_to_the_hardware,
     of_modes,
     with_alternatives,
@@ -231,7 +231,7 @@ class _Encoder:
         if machine is self._searching:
             self._premises.of_expression(node, opcode, sources)
             is_doubted = opcode.from_tree or (opcode.name, "2src_commutative") in FALSE_PROPERTIES
-            if opcode.commutative and (is_doubted or (self._rule.facts and has_alternatives(self._rule, opcode))):
+            if opcode.commutative and (is_doubted or (self._rule.facts and depends_on_order(self._rule, opcode))):
                 # The matcher believes the declaration, and tries both orders.
                 swapped = self._result(node, opcode, size, (sources[1], sources[0], *sources[2:]), machine, freedoms)
                 swaps = self._fresh.get("commuted", BOOL, node)
