@@ -81,6 +81,7 @@ _STATEMENTS: dict[str, Callable[[object], Any]] = {
     "nearest-unless-asked": _flag,
     "ignores-controls": _flag,
     "no-disclaimed-values": _flag,
+    "keeps-literal-zeros": _flag,
     "absent": _list(),
     "assume": _list(),
     "backend": _list(),

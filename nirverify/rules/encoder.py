@@ -109,6 +109,7 @@ class _Encoder:
             else ClaimMachine(rule.dialect, how.mode, self._fresh, is_source, unasked)
             for is_source in (True, False)
         )
+        self._replacing.keeps_literal_zeros = any(fact.keeps_literal_zeros for fact in rule.facts)
 
     def search(self) -> EncodedSearch:
         root = self._value(self._rule.search, self._searching, Type("uint"), {})

@@ -37,7 +37,8 @@ class Fact:
     never_asked: FloatMode = DEFAULT_MODE  # the hardware may still work so of its own accord
     nearest_unless_asked: bool = False
     ignores_controls: bool = False  # nothing later makes use of a float control that a replacement lacks
-    no_disclaimed_values: bool = False  # no NaN or infinity is met where no matched instruction preserves it
+    no_disclaimed_values: bool = False  # an instruction that does not preserve NaN or infinity meets none
+    keeps_literal_zeros: bool = False  # nothing later makes -0 of an operand that is the constant +0
     assume: tuple[str, ...] = ()  # (search, a boolean that is true wherever it occurs)
     only_where_used: bool = False  # what is assumed need not hold in the arm that a select leaves aside
     backend: tuple[str, ...] = ()  # (an opcode on variables, what it computes in a replacement)
@@ -48,7 +49,8 @@ class Fact:
     @property
     def speaks_of_controls(self) -> bool:
         """Whether it can spare a replacement its marks."""
-        return self.ignores_controls or self.no_disclaimed_values or bool(self.taken and self.taken.marks)
+        stated = self.ignores_controls or self.no_disclaimed_values or self.keeps_literal_zeros
+        return stated or bool(self.taken and self.taken.marks)
 
 
 # nir_lower_explicit_io zero-extends an amul only for an index that is in bounds, and no buffer has 2^31 bytes.

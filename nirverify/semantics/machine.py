@@ -60,6 +60,7 @@ class Machine:
 
     over_reals = False
     tracks_poison = False  # otherwise a result that Mesa flags as poison is just undefined
+    keeps_literal_zeros = False  # otherwise nsz may flip an operand that is the constant +0
 
     def __init__(self, dialect: Dialect, mode: FloatMode | None = DEFAULT_MODE) -> None:
         self.dialect = dialect

@@ -151,7 +151,10 @@ def _relaxed(call: Call, x: Term, role: str, freedoms: Freedoms) -> Term:
     if "ninf" in freedoms:
         largest = core.const(x.sort, softfloat.infinity(x.sort) - 1)  # a real number overflows by passing this
         call.undefined_if(freedoms["ninf"] & (fp.lt(largest, fp.abs_(x)) if call.machine.over_reals else fp.is_inf(x)))
-    return logic.ite(fp.is_zero(x) & (freedoms["nsz"] & call.choice(f"nsz {role}")), -x, x) if "nsz" in freedoms else x
+    is_kept = call.machine.keeps_literal_zeros and role.startswith("source") and x.is_const and x.value == 0
+    if "nsz" not in freedoms or is_kept:
+        return x
+    return logic.ite(fp.is_zero(x) & (freedoms["nsz"] & call.choice(f"nsz {role}")), -x, x)
 
 
 def grant(machine: Machine, name: str, bits: Term, freedoms: Freedoms) -> Component:

@@ -36,6 +36,7 @@ def last(project, *rules, arguments=()):
 PACKED = "('pack_half_2x16_rtz_split', 'a(is_not_negative)', 0)"
 IN_BOTH_ARMS = f"""(('bcsel', ('iand', ('fneu', a, 0x7f800000), ('ieq', ('iand', {PACKED}, 0x7fff), 0x7c00)),
     ('iadd', {PACKED}, -1), {PACKED}), ('pack_half_2x16_rtz_split(preserve_nan_inf_sz)', a, 0))"""
+SHIFTS_A_PACK = "(('ishl', ('pack_half_2x16_split', a, 0), 16), ('pack_half_2x16_split(preserve_nan_inf)', 0, a))"
 HOMOGENEOUS = "(('fdot4', ('vec4', 'a@32', b, c, 1.0), 'd'), ('fdph', ('vec3', a, b, c), 'd'))"
 DOTS = """(('fadd', ('fadd', ('fmul', 'a@32', b), ('fmul', c, 'd')), ('fmul', 'e', 'f')),
     ('fdot3', ('vec3', a, 'e', c), ('vec3', b, 'f', 'd')))"""
@@ -68,6 +69,7 @@ def unflushed(size):
         ("(('fneg', ('b2f32', 'a@1')), ('bcsel', a, -1.0, 0.0))", {"no-values": ["negative-zero"]}, {"scalar": True}),
         ("(('bcsel@32', a, 1.0, 0.0), ('b2f', a))", {"ignores-controls": True}, {"no-values": ["nan"]}),
         (EITHER_LESS, {"no-disclaimed-values": True}, {"no-values": ["nan"]}),
+        (SHIFTS_A_PACK, {"keeps-literal-zeros": True}, {"no-disclaimed-values": True}),
         (IN_BOTH_ARMS, {"no-disclaimed-values": True}, {"no-values": ["nan"]}),
         (JOINS_PACKS, {"no-disclaimed-values": True}, {"no-values": ["nan"]}),
         (TRUNCATES, {"may-be": [TRUNCATES]}, {"may-be": [TRUNCATES_ONE]}),
@@ -121,6 +123,20 @@ def test_a_value_that_is_preserved_new_or_left_aside_is_not_disclaimed(project, 
 def test_an_alternative_excuses_nothing_else(project, rule, alternative):
     state({"may-be": [alternative]})
     assert last(project, rule)["verdict"] == "wrong"
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "(('bcsel@32', 'a@1', 1.0, 0.0), ('b2f32', a))",  # a result
+        "(('bcsel@32', 'a@1', 1.0, 0.0), ('bcsel', a, 1.0, ('fabs', ('b2f32', a))))",
+        "(('bcsel@32', 'a@1', 0x3c00, 0), ('pack_half_2x16_split', ('b2f32', a), 0.0))",  # an operand that is computed
+        "(('bcsel@32', 'a@1', 0x80003c00, 7), ('bcsel', a, ('pack_half_2x16_split', 1.0, -0.0), 7))",  # a literal -0
+    ],
+)
+def test_only_a_literal_positive_zero_is_kept(project, rule):
+    state({"keeps-literal-zeros": True})
+    assert last(project, rule)["suggestion"] == "preserve_sz"
 
 
 def test_only_a_sum_of_products_takes_a_reductions_freedoms(project):
