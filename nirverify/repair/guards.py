@@ -59,7 +59,7 @@ def _guarded_rules(rule: Rule, judgement: Judgement, context: Context) -> Iterat
     if Reason.ONLY_WHEN_UNDEFINED.of() not in judgement.remarks:  # else a size holds only as it has nothing to do
         yield from _by_size(rule, judgement)
     if not rule.unbuildable:
-        yield from _by_conditions(rule, context, judgement.impact)
+        yield from _by_conditions(rule, context, judgement)
     usual = [sizes for sizes in rule.assignments if USUAL_BITS in sizes]
     if usual and not encode(Instance(rule, usual[0]), _UNMARKED).computes_floats:
         free = [number for number in _carriers(rule) if len({sizes[number] for sizes in rule.assignments}) > 1]
@@ -97,7 +97,7 @@ def _by_size(rule: Rule, judgement: Judgement) -> Iterator[Rule]:
     yield from (_sized(rule, dict(widths)) for widths in holding[:2])
 
 
-def _by_conditions(rule: Rule, context: Context, impact: Impact | None = None) -> Iterator[Rule]:
+def _by_conditions(rule: Rule, context: Context, judgement: Judgement | None = None) -> Iterator[Rule]:
     order = usual_first(rule)
     first = refute(rule, order, context)
     if first is None:
@@ -112,8 +112,8 @@ def _by_conditions(rule: Rule, context: Context, impact: Impact | None = None) -
         yield from on_opcode(rule.search, candidates.for_float_root(rule.dialect))
     for _, node in expressions(rule.search):
         yield from on_opcode(node, candidates.for_opcode(rule.dialect, node.opcode))
-    if impact is Impact.MODE:
-        yield from by_modes(rule, context)
+    if judgement and judgement.impact is Impact.MODE:
+        yield from by_modes(rule, judgement, context)
     bound = None
     with suppress(Undecided):
         bound = next(_bounded(rule, order, first.claim, context), None)

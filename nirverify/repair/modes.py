@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from nirverify.checker.results import Judgement, Verdict
 from nirverify.repair.refutation import refute
 from nirverify.repair.triviality import usual_first
 from nirverify.rules.tree import Rule
-from nirverify.semantics.machine import FLOAT_SIZES
+from nirverify.semantics.machine import FLOAT_SIZES, FloatMode
 from nirverify.smt.context import Context
 
-_TESTS = [
-    f"!{function}(info->float_controls_execution_mode, {size})"
-    for function in ("nir_is_denorm_flush_to_zero", "nir_is_rounding_mode_rtz")
-    for size in FLOAT_SIZES
-]
+_FUNCTIONS = ("nir_is_denorm_flush_to_zero", "nir_is_rounding_mode_rtz")
+
+
+def _tests(functions: Sequence[str], sizes: Sequence[int]) -> list[str]:
+    return [f"!{name}(info->float_controls_execution_mode, {size})" for name in functions for size in sizes]
 
 
 def _under(rule: Rule, tests: Sequence[str]) -> Rule:
@@ -24,23 +25,26 @@ def _under(rule: Rule, tests: Sequence[str]) -> Rule:
     return replace(rule, condition=" && ".join([*own, *tests]) or rule.condition)
 
 
-def by_modes(rule: Rule, context: Context) -> Iterator[Rule]:
-    """Each of the tests is needed: without it the rule is refuted."""
-    order = usual_first(rule)
+def _evident(judgement: Judgement) -> list[str]:
+    """The counterexample's kind of mode at each size that fails, where that leaves no choice."""
+    mode = FloatMode.parse(judgement.counterexample.mode if judgement.counterexample else "default")
+    functions = [name for name, sizes in zip(_FUNCTIONS, (mode.flush, mode.rtz), strict=True) if sizes]
+    failing = (x for x in judgement.sizes if not x.verdict.passes and x.verdict is not Verdict.DEAD)
+    sizes = [set(FLOAT_SIZES).intersection(x.sizes) for x in failing]
+    is_evident = len(functions) == 1 and all(len(x) == 1 for x in sizes)
+    return _tests(functions, sorted(set().union(*sizes))) if is_evident else []
 
-    def fails(tests: Sequence[str], stages: Sequence[bool] = (True, False)) -> bool:
-        return refute(_under(rule, tests), order, context, stages) is not None
 
-    if fails(_TESTS, stages=(True,)):
-        return
-    # Testing usually shows every mode that matters, and then one proof is enough.
-    surely = [test for test in _TESTS if fails([x for x in _TESTS if x != test], stages=(True,))]
-    needed = surely
-    if fails(surely):
-        if fails(needed := _TESTS):
+def by_modes(rule: Rule, judgement: Judgement, context: Context) -> Iterator[Rule]:
+    def holds(tests: Sequence[str]) -> bool:
+        return refute(_under(rule, tests), usual_first(rule), context) is None
+
+    needed = _evident(judgement)
+    if not (needed and holds(needed)):
+        if not holds(needed := _tests(_FUNCTIONS, FLOAT_SIZES)):
             return
-        for test in (x for x in _TESTS if x not in surely):
+        for test in list(needed):
             others = [x for x in needed if x != test]
-            needed = needed if fails(others) else others
+            needed = others if holds(others) else needed
     if needed:
         yield _under(rule, needed)
