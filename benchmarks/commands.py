@@ -83,8 +83,8 @@ def time_rules(mesa, scratch):
         baseline = ["--baseline", scratch / "baseline"]
         measure(*NIRVERIFY, "check", rules, *baseline, "--update-baseline", *cache)
         show(f"emit, {title}, warm", "emit", rules, *baseline, "-o", scratch / "tables.c", *cache)
-    show("audit, one opcode", "audit", mesa, "--opcode", "ubfe", "-j1")
-    show("audit, all", "audit", mesa, "-j1")
+    show("audit, one opcode", "audit", mesa, "--opcode", "ubfe")
+    show("audit, all", "audit", mesa)
 
 
 def time_dumps(mesa, folder, scratch):
