@@ -56,15 +56,15 @@ class _Transform(NamedTuple):
 class _BoundedAutomaton(Automaton):
     """Stops as soon as the tables are known to be too large."""
 
-    def _reached(self, opcode: str, sources: tuple[Items, ...]) -> int:
-        if (state := super()._reached(opcode, sources)) > MAX_INDEX:
+    def _state(self, matched: Iterable[int]) -> int:
+        if (state := super()._state(matched)) > MAX_INDEX:
             raise OverflowError(f"more than {MAX_INDEX + 1:,} states")
         return state
 
-    def _rows(self, opcode: str, count: int) -> itertools.product[tuple[int, ...]]:
-        if count ** len(self._signatures[opcode].inputs) > MAX_TABLE_ENTRIES:
+    def _targets(self, opcode: str, sets: Sequence[Items]) -> list[int]:
+        if len(sets) ** len(self._signatures[opcode].inputs) > MAX_TABLE_ENTRIES:
             raise OverflowError(f"more than {MAX_TABLE_ENTRIES:,} transitions for {opcode}")
-        return super()._rows(opcode, count)
+        return super()._targets(opcode, sets)
 
 
 @dataclass

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import itertools
+import operator
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
+from functools import partial, reduce
 from typing import NamedTuple
 
 from nirverify.engine.memo import Memo
@@ -78,25 +79,26 @@ class Automaton:
         """Builds every reachable state, and gives the tables of each opcode that a search names."""
         filters: dict[str, list[int]] = {opcode: [] for opcode in self._items}
         filtered: dict[str, dict[Items, int]] = {opcode: {} for opcode in self._items}
-        targets: dict[str, dict[tuple[int, ...], int]] = {opcode: {} for opcode in self._items}
+        targets: dict[str, list[int]] = {}
         while any(len(known) < len(self.states) for known in filters.values()):
             for opcode, numbers in filtered.items():
                 before, transitions = len(numbers), self.transitions[opcode]
                 for state in range(len(filters[opcode]), len(self.states)):
                     filters[opcode].append(numbers.setdefault(transitions.filter[state], len(numbers)))
-                sets = list(numbers)
-                for row in self._rows(opcode, len(sets)) if len(sets) > before else ():
-                    if max(row) >= before:
-                        targets[opcode][row] = transitions.target[tuple([sets[index] for index in row])]
-        return {
-            opcode: OpcodeTable(
-                filters[opcode], len(numbers), [targets[opcode][row] for row in self._rows(opcode, len(numbers))]
-            )
-            for opcode, numbers in filtered.items()
-        }
+                if len(numbers) > before:
+                    targets[opcode] = self._targets(opcode, list(numbers))
+        return {opcode: OpcodeTable(filters[opcode], len(filtered[opcode]), targets[opcode]) for opcode in self._items}
 
-    def _rows(self, opcode: str, count: int) -> itertools.product[tuple[int, ...]]:
-        return itertools.product(range(count), repeat=len(self._signatures[opcode].inputs))
+    def _targets(self, opcode: str, sets: Sequence[Items]) -> list[int]:
+        """A bit stands for each of the opcode's items. Millions of rows leave only a few different masks."""
+        known = list(self._items[opcode].items())
+        *leading, last = (
+            [sum(1 << bit for bit, (children, _) in enumerate(known) if children[source] in items) for items in sets]
+            for source in range(len(self._signatures[opcode].inputs))
+        )
+        state = Memo[int, int](lambda mask: self._state(item for bit, (_, item) in enumerate(known) if mask >> bit & 1))
+        run = Memo[int, list[int]](lambda mask: [state[mask & other] for other in last])
+        return [x for masks in itertools.product(*leading) for x in run[reduce(operator.and_, masks, -1)]]
 
     def _item(self, node: Node) -> int:
         if isinstance(node, Constant):
@@ -124,7 +126,10 @@ class Automaton:
 
     def _reached(self, opcode: str, sources: tuple[Items, ...]) -> int:
         known = self._items.get(opcode, {})
-        items = frozenset([_ANY, *[known[children] for children in itertools.product(*sources) if children in known]])
+        return self._state([known[children] for children in itertools.product(*sources) if children in known])
+
+    def _state(self, matched: Iterable[int]) -> int:
+        items = frozenset([_ANY, *matched])
         if items not in self._numbers:
             self._numbers[items] = len(self.states)
             self.states.append(items)
