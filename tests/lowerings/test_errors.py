@@ -20,7 +20,7 @@ def test_a_broken_database(lowerings, make_build, text):
 
 def test_a_build_without_nir(lowerings, make_build):
     (make_build() / "compile_commands.json").write_text("[]")
-    assert "does not compile NIR; configure Mesa with a driver" in refusal(lowerings("build"))
+    assert "does not compile NIR; configure Mesa with -Dtools=nir" in refusal(lowerings("build"))
 
 
 def test_a_build_that_is_only_configured(lowerings, make_build):
