@@ -1,5 +1,6 @@
 """What changes a query before a solver sees it, and the diagrams, against evaluation."""
 
+import itertools
 import random
 
 import numpy as np
@@ -131,6 +132,16 @@ def test_trivial_steps_keep_the_value(width):
             changed += 1
             assert find_model(logic.ne(simpler, term), 768) is None, term
     assert changed > 200
+
+
+@pytest.mark.parametrize("width", [1, 2, 8, 64])
+def test_a_product_with_a_sign_keeps_its_value(width):
+    x, p, q = bv.var("x", width), core.var("p", BOOL), core.var("q", BOOL)
+    for a, b, c in itertools.product([-2, -1, 0, 1, 2], repeat=3):
+        product = x * logic.ite(p, bv.const(a, width), logic.ite(q, bv.const(b, width), bv.const(c, width)))
+        simpler = without_trivial_steps(product)
+        assert find_model(logic.ne(simpler, product), 96) is None, product
+        assert max(map(abs, (a, b, c))) > 1 or a == b == c or "bv.mul" not in core.operators(simpler)
 
 
 def test_what_is_not_tainted_does_not_depend_on_the_variable():

@@ -1,4 +1,4 @@
-"""Moves float operations into the arms of selections, where many round nothing and the rest are often the same.
+"""Moves operations into the arms of selections, where many round nothing and the rest are often the same.
 
 The builders do not, since the reading over the reals must see each operation that a rule has.
 """
@@ -93,6 +93,17 @@ def _on_constants(term: Term, args: list[Term]) -> Term:
     return core.rebuild(term, args)
 
 
+def _is_sign(x: Term) -> bool:
+    """Whether it selects among -1, 0 and 1."""
+    return all(map(_is_sign, x.args[1:])) if x.op == "ite" else abs(core.signed(x.value, x.width)) <= 1
+
+
+def _times_sign(x: Term, sign: Term) -> Term:
+    if sign.op == "ite":
+        return ite(sign.args[0], *[_times_sign(x, arm) for arm in sign.args[1:]])
+    return -x if sign.value > 1 else x * sign
+
+
 def _step(term: Term, args: list[Term]) -> Term:
     if term.op in _ARITHMETIC and fp.is_symmetric(args[0]):
         return _arithmetic(term.op, *args)
@@ -102,6 +113,9 @@ def _step(term: Term, args: list[Term]) -> Term:
         return _to_integer(args[0], *term.value)
     if term.op in ("fp.from_integer", "bv.add", "bv.neg") and math.prod(map(_constants, args)) <= 2 * _MOST_CONSTANTS:
         return _on_constants(term, args)
+    for x, y in (args, args[::-1]) if term.op == "bv.mul" else ():
+        if 1 < _constants(y) <= _MOST_CONSTANTS and _is_sign(y):
+            return _times_sign(x, y)
     return core.rebuild(term, args)
 
 
