@@ -57,13 +57,19 @@ def _judge_in_context(rule: Rule, context: Context) -> Judgement:
         # What holds only under one fact may then turn out to lack a control.
         if (narrowed := bearing(rule, facts, lacks_controls).facts) != bare.facts:
             rule = bearing(rule, facts, lacks_controls=True)
-            if context.log is not None:
-                context.log.clear()
-            judgement, used = _judge(rule, context), narrowed
+            judgement, used = _judge_anew(rule, context), narrowed
             if judgement.verdict.passes:
                 used = fewest(rule, lambda fewer: _passes(fewer, context.unlogged()))
+                if used != rule.facts:  # with fewer it may pass in a weaker way
+                    judgement = _judge_anew(replace(rule, facts=used), context)
     names = dict.fromkeys(fact.name for fact in used)
     return replace(judgement, assumed=(*map(Reason.FACT.of, names), *stated_meanings(rule), *judgement.assumed))
+
+
+def _judge_anew(rule: Rule, context: Context) -> Judgement:
+    if context.log is not None:
+        context.log.clear()
+    return _judge(rule, context)
 
 
 def _passes(rule: Rule, context: Context) -> bool:

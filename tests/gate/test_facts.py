@@ -455,3 +455,11 @@ def test_an_approximation_says_that_it_was_tested(project):
     judged = last(project, DAMPS)
     assert judged["verdict"] == "lowering"
     assert any("0.01 beyond Vulkan's bound" in x and "not proved" in x for x in judged["assumptions"])
+
+
+@pytest.mark.parametrize("errors", [(0.01, 0.5), (0.5, 0.01)])
+def test_a_verdict_is_that_under_the_facts_which_it_names(project, errors):
+    state(*[{"name": f"it errs by {x}", "extra-error": x} for x in errors])
+    judged = last(project, DAMPS)
+    (named,) = judged["facts"]
+    assert any(f"{named.split()[-1]} beyond Vulkan's bound" in x for x in judged["assumptions"])
