@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from nirverify.cli.config import config_options, config_path, configured_era, settings_file
-from nirverify.cli.options import FILE, dialect_options, prover_options
+from nirverify.cli.options import baseline_options, dialect_options, prover_options
 from nirverify.cli.output import Reports, finish, listing_options, output_options, protect, tell, tell_update
 from nirverify.errors import InputError, Place
 from nirverify.gate.run import Gate, Request
@@ -56,9 +56,7 @@ def _dumps(shaders: Path | None, reports: Reports) -> list[str]:
 @click.command("check")
 @click.argument("paths", nargs=-1)
 @click.option("--since", metavar="GITREF", help="Judge only what changed since this revision, and fail on what is new.")
-@click.option("--baseline", type=FILE, metavar="FILE", help="Accept the findings that this file lists.")
-@click.option("--update-baseline", is_flag=True, help="Add this run's findings to the baseline; drop stale entries.")
-@click.option("--reason", metavar="TEXT", help="The reason for the entries that --update-baseline adds.")
+@baseline_options
 @click.option("--pass", "passes", metavar="NAME", multiple=True, help="Only the rules of this pass; * and ? match.")
 @click.option("--opcode", "opcodes", metavar="NAME", multiple=True, help="Only rules with this opcode on either side.")
 @click.option("--shard", metavar="I/N", help="Only the I-th of N parts; `nirverify merge` joins their JSON reports.")
@@ -104,8 +102,6 @@ def command(
     PATHS are rule files, FILE:LINE, FILE:FIRST-LAST or a Mesa checkout; without any, the bundled rules.
     """
     misuses = {
-        "--update-baseline needs --baseline FILE": update_baseline and baseline is None,
-        "--reason goes with --update-baseline": reason is not None and not update_baseline,
         "--fix cannot go with --shard: an edit moves a rule to another shard": fix and shard is not None,
         "--impact cannot go with --shard; give it to `nirverify merge`": bool(impacts) and shard is not None,
         "--impact cannot go with --update-baseline, which accepts all findings": bool(impacts) and update_baseline,

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import click
 
-from nirverify.cli.options import DIRECTORY, FILE, prover_options
+from nirverify.cli.options import DIRECTORY, baseline_options, prover_options
 from nirverify.cli.output import Reports, output_options, protect, tell, tell_update
 from nirverify.equiv.step import Release
-from nirverify.errors import InputError, Place
+from nirverify.errors import Place
 from nirverify.files import replace_atomically
 from nirverify.gate.baseline import Baseline
 from nirverify.gate.probes import Acceptance, reason_for
@@ -42,9 +42,7 @@ def _save(outcomes: Sequence[Outcome], folder: Path) -> None:
 @click.option("--pass", "passes", metavar="NAME", multiple=True, help="Only this pass or analysis; * and ? match.")
 @click.option("--probe", "texts", metavar="TEXT", multiple=True, help="Only the probes that have this in their text.")
 @click.option("--list", "lists", is_flag=True, help="Print the probes, and run none.")
-@click.option("--baseline", type=FILE, metavar="FILE", help="Accept the findings that this file lists.")
-@click.option("--update-baseline", is_flag=True, help="Add this run's findings to the baseline; drop stale entries.")
-@click.option("--reason", metavar="TEXT", help="The reason for the entries that --update-baseline adds.")
+@baseline_options
 @click.option(
     "--save",
     type=click.Path(file_okay=False, path_type=Path),
@@ -72,10 +70,6 @@ def command(
 
     BUILD_DIR is a meson build of Mesa in which libnir.a is built. Nothing is written into it.
     """
-    if update_baseline and baseline is None:
-        raise InputError("--update-baseline needs --baseline FILE")
-    if reason is not None and not update_baseline:
-        raise InputError("--reason goes with --update-baseline")
     probes = selected(passes, texts)
     if lists:
         print_lines(f"{name}: {probe}" for name, probe in probes)

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from nirverify.errors import InputError
 from nirverify.workers.settings import DEFAULT_TIMEOUT, Settings
 
 Command = Callable[..., Any]
@@ -27,6 +28,23 @@ def _timeout_option(default: float) -> Callable[[Command], Command]:
 
 
 timeout_option = _timeout_option(DEFAULT_TIMEOUT)
+
+
+def baseline_options(command: Command) -> Command:
+    @click.option("--baseline", type=FILE, metavar="FILE", help="Accept the findings that this file lists.")
+    @click.option(
+        "--update-baseline", is_flag=True, help="Add this run's findings to the baseline; drop stale entries."
+    )
+    @click.option("--reason", metavar="TEXT", help="The reason for the entries that --update-baseline adds.")
+    @functools.wraps(command)
+    def checked(**given: Any) -> Any:
+        if given["update_baseline"] and given["baseline"] is None:
+            raise InputError("--update-baseline needs --baseline FILE")
+        if given["reason"] is not None and not given["update_baseline"]:
+            raise InputError("--reason goes with --update-baseline")
+        return command(**given)
+
+    return checked
 
 
 def dialect_options(command: Command) -> Command:
