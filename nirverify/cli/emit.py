@@ -8,13 +8,12 @@ from pathlib import Path
 
 import click
 
+from nirverify.cli.config import config_options, config_path, configured_era
 from nirverify.cli.options import FILE, dialect_options, prover_options
 from nirverify.emit.tables import Interface, emit, passes_of
 from nirverify.files import refuse_overwrite, replace_atomically
-from nirverify.gate.era import Era
 from nirverify.gate.run import Gate, Request
 from nirverify.gate.selection import Selection, Target
-from nirverify.loading import load
 from nirverify.report.document import document, exit_status
 from nirverify.report.progress import progress
 from nirverify.report.terminal import print_report
@@ -30,6 +29,7 @@ from nirverify.workers.settings import Settings
 @click.option("--name", metavar="FUNCTION", help="The C function's name. Default: the pass's.")
 @click.option("--include", "includes", metavar="HEADER", multiple=True, help="A header to include before NIR's.")
 @click.option("--param", "parameters", metavar="'TYPE NAME'", multiple=True, help="A parameter after the shader.")
+@config_options
 @dialect_options
 @prover_options
 def command(
@@ -49,14 +49,14 @@ def command(
     FILES are rule files of Mesa 26.1 or 26.2. Nothing is written if `check` would fail.
     """
     interface = Interface(name, includes, parameters)
-    selection = Selection(tuple(map(Target, files)), passes)
+    selection, era = Selection(tuple(map(Target, files)), passes), configured_era(mesa, dialect)
     # Proofs can take minutes, so whatever else could refuse the rules comes first.
-    loaded = load(files, mesa, dialect, settings.cache_dir)
+    loaded = era.read(files, settings.cache_dir)
     passes_of(selection.apply(loaded), interface)
     if output:
-        refuse_overwrite([output], filter(None, {baseline, *(Path(rule.place.file) for rule in loaded)}))
+        refuse_overwrite([output], filter(None, {baseline, config_path(), *(Path(rule.place.file) for rule in loaded)}))
 
-    run = Gate(Request(selection, settings, Era(mesa, dialect), baseline=baseline), progress).outcome()
+    run = Gate(Request(selection, settings, era, baseline=baseline), progress).outcome()
     report = document(run)
     if status := exit_status(report):
         with redirect_stdout(sys.stderr):

@@ -36,6 +36,26 @@ def test_a_failing_rule_is_reported_and_the_old_output_kept():
         assert "rules.py:2" in result.stderr and "wrong" in result.stderr
 
 
+@pytest.mark.parametrize(
+    ("rule", "fact", "status"),
+    [
+        ("(('u2f32', ('u2u32', 'a')), ('u2f32', 'a'))", "no-integers = [64]", 0),
+        ("(('isub', 'a', 'b'), ('iadd', 'a', ('ineg', 'b')))", """backend = ["(('ineg', a), ('inot', a))"]""", 1),
+    ],
+)
+def test_the_facts_of_the_settings_decide_as_for_check(rule, fact, status):
+    Path("nirverify.toml").write_text(f'[[facts]]\nname = "it is so"\nbecause = "driver.c:1"\n{fact}\n')
+    assert run(f"rules = [{rule}]", command="check").exit_code == status
+    assert run(f"rules = [{rule}]").exit_code == status
+    assert run(f"rules = [{rule}]", "--no-config").exit_code == 1 - status
+
+
+def test_the_settings_are_not_overwritten():
+    Path("nirverify.toml").write_text("jobs = 1\n")
+    assert run(f"rules = [{RIGHT}]", "-o", "nirverify.toml").exit_code == 2
+    assert Path("nirverify.toml").read_text() == "jobs = 1\n"
+
+
 def test_the_baseline_of_check_accepts_that_rule_and_no_other():
     run(f"rules = [{WRONG}]", "--baseline=accepted", "--update-baseline", "--reason=on purpose", command="check")
     result = run(f"rules = [{RIGHT}, {WRONG}]", "--baseline=accepted")
