@@ -1,3 +1,4 @@
+import functools
 import os
 import signal
 import subprocess
@@ -64,7 +65,9 @@ def test_a_stopped_run_leaves_no_process(tmp_path, how):
     path = tmp_path / "rules.py"
     path.write_text(f"a, b = 'ab'\nrules = [{', '.join(HARD.format(2 * n + 3, 2 * n + 2) for n in range(40))}]\n")
     command = [sys.executable, "-m", "nirverify", "check", path, "--jobs", "2", "--no-cache", "--timeout", "600"]
-    run = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True)
+    # A shell's background job ignores SIGINT, and its children would inherit that.
+    interruptible = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    run = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True, preexec_fn=interruptible)
     while len(workers := psutil.Process(run.pid).children()) < 2:
         assert run.poll() is None
         time.sleep(0.01)
