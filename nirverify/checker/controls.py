@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
+from nirverify.prover.differences import without_nan_bits
 from nirverify.prover.exact import ExactProof, Strategy, prove
 from nirverify.rules.encoder import Encoding, encode
 from nirverify.rules.instances import Instance
@@ -190,3 +191,10 @@ def without_specials(instance: Instance, proved: Encoding, context: Context, onl
     if is_lowering(instance.rule):  # where the operation has no result at all, its expansion needs none
         wanted &= ~claim.source.undefined
     return Attempt(ExactProof(claim, wanted, _spreading(claim)).decide(context, only_test), claim)
+
+
+def beyond_nan_bits(instance: Instance, how: Encoding, context: Context) -> Attempt:
+    """For a claim that fails only in which NaN comes out: whether missing controls let more differ."""
+    claim = encode(instance, replace(how, missing=_MISSING))
+    excused = _overflows(claim) | claim.source.undefined if is_lowering(instance.rule) else logic.FALSE
+    return Attempt(ExactProof(without_nan_bits(claim), ~excused, _spreading(claim)).decide(context), claim)

@@ -53,7 +53,9 @@ def _judge_in_context(rule: Rule, context: Context) -> Judgement:
     bare, facts = unavoidable(rule), all_facts(rule)
     judgement, used = _judge(bare, context), bare.facts
     if facts and not judgement.verdict.passes:
-        lacks_controls = bool(judgement.marking and judgement.marking.on_replacement)
+        lacks_controls = judgement.impact is Impact.FRAGILE or bool(
+            judgement.marking and judgement.marking.on_replacement
+        )
         # What holds only under one fact may then turn out to lack a control.
         if (narrowed := bearing(rule, facts, lacks_controls).facts) != bare.facts:
             rule = bearing(rule, facts, lacks_controls=True)

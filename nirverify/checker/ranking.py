@@ -9,6 +9,7 @@ from typing import NamedTuple
 from nirverify.checker.cases import Case, Witness, effective_grants
 from nirverify.checker.impacts import Impact
 from nirverify.checker.reasons import Explanation, Reason
+from nirverify.checker.replacement import try_without_controls
 from nirverify.prover.differences import Kinds, first_lane, without_nan_bits
 from nirverify.prover.exact import ExactProof
 from nirverify.rules.encoder import Encoding, encode
@@ -157,6 +158,18 @@ def _prominence(instance: Instance) -> tuple[int, int]:
     return instance.width, sum(abs(size - 32) for size in instance.sizes)
 
 
+def _fragile_or_nan_bits(cases: Sequence[Case], undecided: tuple[Impact, ...], context: Context) -> Ranking:
+    """The verdict asked about missing controls only of cases that pass with all of them."""
+    statuses = set()
+    for case in cases:
+        answer, witness = try_without_controls(case, context)
+        if answer.status == "sat":
+            case.witness = witness
+            return Ranking(Impact.FRAGILE, case, undecided)
+        statuses.add(answer.status)
+    return Ranking(Impact.NAN_BITS, cases[0], undecided + (Impact.FRAGILE,) * ("unknown" in statuses))
+
+
 def rank(cases: Sequence[Case], search_marks: Sequence[str], context: Context) -> Ranking:
     """`search_marks` are those that were proved to save the cases that may be marked."""
     context = context.unlogged().within(context.seconds * _SHARE)
@@ -186,6 +199,6 @@ def rank(cases: Sequence[Case], search_marks: Sequence[str], context: Context) -
     witness = ordered[0].witness
     assert witness is not None
     if not evaluate(ExactProof(without_nan_bits(witness.claim)).formula, witness.model):
-        return Ranking(Impact.NAN_BITS, ordered[0], tuple(undecided))
+        return _fragile_or_nan_bits(ordered, tuple(undecided), context)
     # No query found what the verdict rests on: an overflow where rounding is allowed, or a hard case.
     return Ranking(undecided[-1] if undecided else Impact.SPECIAL, ordered[0], tuple(undecided[:-1]))

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import NamedTuple
 
-from nirverify.checker.cases import Case, Witness
-from nirverify.checker.controls import without_signed_zeros, without_specials
+from nirverify.checker.cases import Case, Witness, effective_grants
+from nirverify.checker.controls import beyond_nan_bits, without_signed_zeros, without_specials
 from nirverify.checker.results import Verdict
 from nirverify.prover.counterexample import Counterexample
 from nirverify.rules.encoder import Encoding, encode
@@ -31,6 +31,7 @@ _WITHOUT = {
     "preserve_sz": "no matched instruction preserves signed zeros here, so neither does the replacement",
     "preserve_nan_inf": "no matched instruction preserves this NaN or infinity, so neither does the replacement",
 }
+_WITHOUT_ANY = "no matched instruction preserves this value, so neither does the replacement"
 
 
 class Trial(NamedTuple):
@@ -152,6 +153,15 @@ def try_without(mark: str, case: Case, rule: Rule, context: Context, only_test: 
     if mark == "!":
         return _without_roundings(case, rule, context)
     return _without_controls(mark, case, rule, context, only_test)
+
+
+def try_without_controls(case: Case, context: Context) -> Trial:
+    """Whether a case that fails only in a NaN's bits also fails for want of a `preserve_*`."""
+    instance = case.instance
+    if any(x.ignores_controls for x in instance.rule.facts) or not any(_unmarked(instance, x) for x in _WITHOUT):
+        return Trial(_HOLDS)
+    answer, claim = beyond_nan_bits(instance, Encoding(effective_grants(instance, context)), context)
+    return Trial(answer, Witness(claim, answer.model, _WITHOUT_ANY) if claim else None)
 
 
 def _fewest(paths: list[Path], suffices: Callable[[Sequence[Path]], bool]) -> list[Path]:

@@ -58,10 +58,15 @@ CASES = {
         "(('fadd@16(nnan)', a, ('fneg', ('ffract', a))), ('ffloor', a))",
     ],
     "vector": ["(('iadd@32', a, 0), 'a.x')"],
-    "fragile": ["(('bcsel', a, 1.0, 0.0), ('b2f', a))", "(('fisfinite', 'a@32'), ('flt', ('fabs', a), float('inf')))"],
+    "fragile": [
+        "(('bcsel', a, 1.0, 0.0), ('b2f', a))",
+        "(('fisfinite', 'a@32'), ('flt', ('fabs', a), float('inf')))",
+        # It changes a NaN's bits too, but the infinity that the select passes on is worse.
+        "(('bcsel', ('feq', 'a@32', 0), b, ('fadd', a, 'b(is_not_zero)')), ('fadd', a, b))",
+    ],
     "nan-bits": [
         "(('bcsel', ('fneu', a, a), 'a@32', ('fadd', a, 1.0)), ('fadd(preserve_nan_inf_sz)', a, 1.0))",
-        "(('bcsel', ('feq', 'a@32', 0), b, ('fadd', a, 'b(is_not_zero)')), ('fadd', a, b))",
+        "(('bcsel', ('feq', 'a@32', 0), b, ('fadd', a, 'b(is_not_zero)')), ('fadd(preserve_nan_inf)', a, b))",
     ],
 }
 
