@@ -237,8 +237,6 @@ def with_roundings_kept(root: Term) -> Term:
 
 
 def from_integer(mode: Term, x: Term, sort: Sort, signed: bool) -> Term:
-    if selects_constants(x):
-        return _arms(lambda arm: from_integer(mode, arm, sort, signed), x)
     if signed and x.op == "bv.sext":
         return from_integer(mode, x.args[0], sort, True)
     if x.op == "bv.concat" and x.args[0].op == "const" and x.args[0].value == 0:
