@@ -24,10 +24,10 @@ def _claims(rule: Rule) -> list[object]:
     how, found = Encoding(granted={}), list[object]()
     for instance in (x for sizes in rule.assignments for x in instances(rule, sizes)):
         claim = None if shape_of(rule, instance.width).overread else encode(instance, how)
-        found += [
-            instance.width,
-            claim and (claim.premise, claim.source.lanes, claim.target.lanes, claim.observed(claim.target.lanes[0])),
-        ]
+        found.append(instance.width)
+        if claim:
+            found += [claim.premise, claim.observed(claim.target.lanes[0])]
+            found += [(side.lanes, side.poison) for side in (claim.source, claim.target)]
     return found + [encode_search(Instance(rule, sizes), how).premise for sizes, _ in rule.unbuildable]
 
 

@@ -146,23 +146,29 @@ def find_lost_special(claim: Refinement) -> Model | None:
     return find_model(claim.premise & logic.any_of(~fp.is_finite(x) & logic.ne(x, y) for x, y in pairs), _SAMPLES)
 
 
-def _find_poison(claim: Refinement) -> Model | None:
+def adds_poison(claim: Refinement) -> Term:
     lanes = range(len(claim.target.lanes))
     only_target = logic.any_of(claim.target.poison_in(x) & ~claim.source.poison_in(x) for x in lanes)
-    return find_model(claim.premise & core.substitute(only_target, claim.source_choices), _SAMPLES)
+    return core.substitute(only_target, claim.source_choices)
+
+
+def _is_modest(x: Term) -> Term:
+    """A product or quotient of two such numbers is a normal number."""
+    bound = 2.0 ** (2 ** (x.sort.exponent - 2) - 2)
+    return fp.lt(fp.const(1 / bound, x.sort), fp.abs_(x)) & fp.lt(fp.abs_(x), fp.const(bound, x.sort))
 
 
 def _is_limit(result: Term) -> Term:
     """Such as sqrt(0), which no bound that is inherited from steps covers. The other operands are far from overflow."""
     operands = [x for x in core.walk(result) if x.op == "fp.from_bits"]
     extreme = {x: fp.is_zero(x) | fp.is_inf(x) for x in operands}
-    modest = {
-        x: fp.lt(fp.const(1 / 64, x.sort), fp.abs_(x)) & fp.lt(fp.abs_(x), fp.const(64.0, x.sort)) for x in operands
-    }
     # Vulkan's power is exp2(y * log2(x)), which has no value at these.
     powers = [x.args[1:] for x in core.walk(result) if x.op == "fp.hardware" and x.value == "pow"]
-    invalid = logic.any_of(fp.is_negative(x) | fp.is_zero(y) | fp.eq(x, fp.const(1.0, x.sort)) for x, y in powers)
-    return logic.any_of(extreme.values()) & logic.all_of(extreme[x] | modest[x] for x in operands) & ~invalid
+    invalid = logic.any_of(
+        (fp.is_negative(x) & (~fp.is_zero(x) | fp.is_negative(y))) | fp.is_zero(y) | fp.eq(x, fp.const(1.0, x.sort))
+        for x, y in powers
+    )
+    return logic.any_of(extreme.values()) & logic.all_of(extreme[x] | _is_modest(x) for x in operands) & ~invalid
 
 
 def _excess(claim: Refinement) -> tuple[dict[Term, Lanes], Lanes, Lanes]:
@@ -191,7 +197,7 @@ def can_be_tested(claim: Refinement) -> bool:
 
 def find_miss(claim: Refinement, codes: Codes | None = None, extra: float = 0) -> Model | None:
     """An input on which the target is poison, or misses the bound by more than `extra`."""
-    if (poisoned := _find_poison(claim)) is not None:
+    if (poisoned := find_model(claim.premise & adds_poison(claim), _SAMPLES)) is not None:
         return poisoned
     if not codes:
         inputs, cost, excess = _excess(claim)

@@ -16,7 +16,7 @@ from nirverify.rules.signatures import signatures_of
 from nirverify.rules.sizes import resolve
 from nirverify.rules.text import source_text
 from nirverify.rules.tree import Constant, Expression, Node, Rule, Sizes, Variable, nodes
-from nirverify.semantics.choices import Unasked
+from nirverify.semantics.choices import OpenMachine, Unasked
 from nirverify.semantics.condition import Operand
 from nirverify.semantics.conditions import variable_conditions
 from nirverify.semantics.dialect import Dialect
@@ -164,8 +164,8 @@ def as_the_backend_computes(
 
 @lru_cache(maxsize=256)
 def _is_symmetric(meaning: Rule) -> bool:
-    """Whether swapping its first two operands gives the very same terms."""
-    search, machine = meaning.search, Machine(meaning.dialect)
+    """Whether swapping its first two operands gives the very same terms, in every mode and with every choice."""
+    search, machine = meaning.search, OpenMachine(meaning.dialect, None)
     for sizes in meaning.assignments:
         kinds = zip(search.sources, resolve(search, sizes, meaning.dialect)[0].inputs, strict=True)
         first, second, *rest = (
@@ -249,8 +249,10 @@ class SearchFacts:
         arms = [values_of(arm) for arm in self._root.sources[1:]]
         if any(self._opcodes[x].selection or self._opcodes[x].moves for arm in arms for x in arm if x in self._opcodes):
             return []
-        in_other = {source_text(x.origin) for x in arms[1]}
-        return [x for x in arms[0] if x in self._opcodes and source_text(x.origin) in in_other]
+        if any(x.origin.swizzle for arm in arms for x in arm if x in self._opcodes):
+            return []  # each arm may read another lane
+        in_other = set(map(_computation, arms[1]))
+        return [x for x in arms[0] if x in self._opcodes and _computation(x) in in_other]
 
     def _disclaimed(self, lacking: Mapping[Node, Freedoms]) -> Iterator[Term]:
         """Not under a select: its condition may read the very value that it is there to keep away."""
@@ -322,6 +324,11 @@ class SearchFacts:
             value = self._at(path)
             tests.append(self._surely_passes(name, Operand(value.lanes, value.read_as, True, whole)))
         return logic.all_of([*tests, *(missing.get(mark, logic.FALSE) for mark in taken.marks)])
+
+
+def _computation(value: SymbolicValue) -> tuple[object, ...]:
+    """The same text may stand for other bit sizes or widths."""
+    return source_text(value.origin), len(value.lanes), value.lanes[0].width, *map(_computation, value.sources)
 
 
 def _is_read_whole(vector: SymbolicValue) -> bool:

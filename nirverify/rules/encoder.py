@@ -270,7 +270,16 @@ class _Encoder:
 
     def _is_folded(self, node: Expression) -> bool:
         """Whether Mesa computes it at once, so that no backend ever does."""
-        return constant_names(self._rule) >= {x.name for x in nodes(node) if isinstance(x, Variable)}
+        return constant_names(self._rule) >= _names(node)
+
+    def _may_be_folded(self, node: Expression) -> bool:
+        """Whether its plain variables can all be constants, in a search that has no operation left to fold."""
+        constants, search = constant_names(self._rule), nodes(self._rule.search)
+        plain = _names(node) - constants
+        if any(isinstance(x, Variable) and x.name in plain and x.condition == "is_not_const" for x in search):
+            return False
+        operations = (_names(x) - constants for x in nodes(self._rule.search) if isinstance(x, Expression))
+        return not any(names and names <= plain for names in operations)
 
     def _expected_unrounded(self, node: Expression) -> dict[int, Term] | None:
         """For a `*mp` node of the replacement, by lane, what the search lets a user see. None: any precision."""
@@ -284,7 +293,7 @@ class _Encoder:
 
         if node is rule.replace and rule.search in self._full_precision:
             return dict(zip(self._shape.lanes[node], self._full_precision[rule.search], strict=False))
-        read = {x.name for x in nodes(node) if isinstance(x, Variable)}
+        read = _names(node)
         return None if read and read.isdisjoint(at_full_precision(rule.search)) else {}
 
     def _result(
@@ -304,7 +313,11 @@ class _Encoder:
         if machine is self._replacing and self._rule.facts and not self._is_folded(node):
             width = self._sizes[node.size_class]
             if meant := as_the_backend_computes(self._rule, opcode, width, operands, machine, freedoms):
-                return meant
+                if not self._may_be_folded(node):
+                    return meant
+                is_folded = machine.choose(f"{opcode.name} folded", BOOL, tuple(x for lanes in operands for x in lanes))
+                folded = apply(opcode, machine, size, operands, count, freedoms)
+                return [x.where(is_folded, otherwise) for x, otherwise in zip(folded, meant, strict=True)]
         result = apply(opcode, machine, size, operands, count, freedoms)
         if machine is self._searching and self._rule.facts:
             result = with_alternatives(self._rule, opcode, operands, result, machine, freedoms)
@@ -312,6 +325,10 @@ class _Encoder:
             result = [grant(machine, opcode.name, component.bits, freedoms) for component in result]
         unrounded = [self._full_precision.get(source.origin) for source in sources]
         return mediump.seen_unrounded(machine, opcode, sources, unrounded, result, freedoms)
+
+
+def _names(node: Node) -> set[str]:
+    return {x.name for x in nodes(node) if isinstance(x, Variable)}
 
 
 def _without_zero_signs(observed: Callable[[Term], Term], bits: Term) -> Term:

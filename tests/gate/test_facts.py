@@ -104,6 +104,10 @@ def test_a_fact_is_a_premise(project, rule, enough, too_little):
         "(('fmul@32(nsz)', ('bcsel', ('feq', b, 0.0), 0.0, a), ('bcsel', ('feq', a, 0.0), 0.0, b)), ('fmulz', a, b))",
         "(('bcsel(is_only_used_as_float_nsz)', ('flt', b, 'a(is_a_number)'), b, a), ('fmin', a, b))",
         "(('inot', ('vec2.y', ('flt', 'a@32', b), ('ieq', a, 0x3f800000))), ('fneu', a, 1.0))",
+        # One text in both arms, but only the half overflows.
+        """(('bcsel@32', c, ('f2f32', ('fneg@16', ('u2f', 'a@32'))), ('fneg@32', ('u2f', 'a@32'))),
+            ('fneg(preserve_sz)', ('fadd(preserve_sz)', ('fmulz(preserve_sz)', ('b2f32', c), ('f2f32', ('u2f16', a))),
+                ('fmulz(preserve_sz)', ('b2f32', ('inot', c)), ('u2f32', a)))))""",
     ],
 )
 def test_a_value_that_is_preserved_new_or_left_aside_is_not_disclaimed(project, rule):
@@ -148,6 +152,27 @@ def test_an_alternative_must_serve_in_both_orders_of_a_commutative_opcode(projec
     state({"may-be": ["(('imul', a, b), ('isub', a, b))", "(('imin', a, b), ('iadd', a, b))"]})
     assert last(project, "(('imul', 'a@32', '#b'), ('isub', a, b))")["verdict"] == "wrong"
     assert last(project, "(('imin', 'a@32', '#b'), ('iadd', a, b))")["verdict"] == "proved"
+
+
+def test_an_alternative_may_depend_on_the_order_in_just_one_mode(project):
+    narrowly = "('fadd', ('f2f32', ('f2f16', a)), ('f2f32', ('f2f16_rtne', b)))"
+    state({"may-be": [f"(('fadd', 'a@32', b), {narrowly})"], "ignores-controls": True})
+    assert last(project, f"(('fadd', 'a@32', '#b'), {narrowly})")["verdict"] in ("wrong", "needs-flag")
+
+
+def test_a_backend_may_only_add_poison(project):
+    state({"backend": ["(('imul', 'a@32', b), ('imul24_relaxed', a, b))"]})
+    assert last(project, "(('ishl', 'a@32', 2), ('imul', a, 4))")["verdict"] == "wrong"
+
+
+@pytest.mark.parametrize(("b", "verdict"), [("b", "wrong"), ("'b(is_not_const)'", "proved"), ("('inot', b)", "proved")])
+def test_a_plain_variable_may_be_a_constant_that_is_folded(project, b, verdict):
+    state({"backend": ["(('umul24', a, b), ('imul', a, b))"]})
+    again = b.replace("(is_not_const)", "")
+    assert (
+        last(project, f"(('imul', ('imul', 'a@32', {b}), 3), ('imul', a, ('umul24', {again}, 3)))")["verdict"]
+        == verdict
+    )
 
 
 def test_a_backend_may_see_the_sign_of_a_zero(project):
@@ -431,6 +456,9 @@ def test_constants_are_folded_before_a_backend_sees_them(project):
         "(('fsin', 'a@32'), ('fmul', ('fsin', a), ('fsat', ('f2f32', ('f2fmp', ('fadd', ('fabs', a), 1e6))))))",
         "(('fsqrt', 'a@32'), ('bcsel', ('feq', a, 1e999), a, ('fmul', a, ('frsq', a))))",  # NaN at 0
         "(('frcp', 'a@32'), ('bcsel', ('feq', a, 1e999), 42.0, ('frcp', a)))",
+        "(('fpow', 'a@32', b), ('bcsel', ('iand', ('ieq', a, 0x80000000), ('flt', 0.0, b)), 7.0, ('fpow', a, b)))",
+        """(('fpow', 'a@32', b),
+            ('bcsel', ('iand', ('feq', a, 0.0), ('iand', ('flt', 64.0, b), ('flt', b, 1e30))), 7.0, ('fpow', a, b)))""",
     ],
 )
 def test_an_extra_error_excuses_only_an_approximation_that_was_tested(project, rule):
