@@ -25,6 +25,7 @@ from nirverify.terms import Term, core, logic
 from nirverify.terms.evaluate import evaluate
 
 _SECONDS_FOR_A_PLAINER_WITNESS = 1.0  # no verdict hangs on this
+_OF_LOWERINGS = (Reason.LOWERING_LOSES_SPECIALS, Reason.LOWERING_MISSES_BOUND, Reason.MISSES_STATED_ERROR)
 
 
 @dataclass(frozen=True)
@@ -147,6 +148,8 @@ def examine(instance: Instance, context: Context, explain: bool = True) -> Case:
         case.conclude(Verdict.WRONG)
     if case.verdict is Verdict.WRONG and extra_error(rule):
         _examine_approximation(case)
+    if case.verdict is Verdict.WRONG and case.cause and case.cause.reason in _OF_LOWERINGS:
+        _blame_poison(case)
     if case.verdict is Verdict.WRONG and not case.witness:
         case.conclude(Verdict.UNKNOWN, Reason.TIMEOUT.of(f"{context.seconds:g}")).may_be_marked = False
     if claim.unmodelled and case.verdict is not Verdict.INEXACT:
@@ -210,6 +213,13 @@ def _examine_lowering(case: Case, context: Context) -> None:
         _fails_over_reals(case, answer, reason)
     else:
         case.conclude(Verdict.WRONG if reason is Reason.LOWERING_UNPROVED else Verdict.UNKNOWN, reason.of())
+
+
+def _blame_poison(case: Case) -> None:
+    from nirverify.prover.error_bounds import adds_poison
+
+    if case.witness and evaluate(adds_poison(case.witness.claim), case.witness.model):
+        case.cause = Reason.LOWERING_IS_POISON.of()
 
 
 def _examine_approximation(case: Case) -> None:

@@ -10,6 +10,7 @@ from nirverify.checker.cases import Case, Witness, effective_grants
 from nirverify.checker.impacts import Impact
 from nirverify.checker.reasons import Explanation, Reason
 from nirverify.checker.replacement import try_without_controls
+from nirverify.prover.counterexample import mode_of, narrows_unasked
 from nirverify.prover.differences import Kinds, first_lane, without_nan_bits
 from nirverify.prover.exact import ExactProof
 from nirverify.rules.encoder import Encoding, encode
@@ -67,6 +68,11 @@ class _Failure:
             return Impact.ZERO_SIGN
         return Impact.SPECIAL if self._fine_marks or self._may_round else Impact.VALUE
 
+    @property
+    def _fails_in_default_mode(self) -> bool:
+        witness = self.case.witness
+        return witness is not None and mode_of(witness.model) == DEFAULT_MODE and not narrows_unasked(witness.model)
+
     def _claim(self, in_default_mode: bool) -> Refinement:
         granted = effective_grants(self.case.instance, self._context)
         return encode(self.case.instance, Encoding(granted, DEFAULT_MODE if in_default_mode else None))
@@ -94,6 +100,8 @@ class _Failure:
 
     def query(self, impact: Impact) -> _Query | None:
         """None where this case cannot have that impact."""
+        if impact is Impact.MODE and self._may_round and self._fails_in_default_mode:
+            return None  # the query would find a rounding that is allowed
         if impact in (Impact.MODE, Impact.VECTOR):
             claim = self._claim(in_default_mode=False)
             if impact is Impact.VECTOR:
@@ -110,7 +118,11 @@ class _Failure:
         if impact is Impact.ROUNDING:
             return self._in_default_mode(kinds.ordinary)
         if impact is Impact.SPECIAL and self._may_round:  # and so may overflow
-            return self._in_default_mode(kinds.special_in & kinds.far_apart)
+            # Any other input with a special result may be such an overflow, but not the one that refuted the rule.
+            is_known = self.case.witness is not None and evaluate(kinds.special_out, self.case.witness.model)
+            return self._in_default_mode(
+                (kinds.special_in | kinds.special_out & logic.truth(is_known)) & kinds.far_apart
+            )
         if impact is Impact.SPECIAL:
             inside = kinds.special_inside & (logic.truth(bool(self._fine_marks)) | ~kinds.negative_zero_in)
             return self._in_default_mode(kinds.special_in | kinds.special_out | inside)
@@ -174,6 +186,8 @@ def rank(cases: Sequence[Case], search_marks: Sequence[str], context: Context) -
     """`search_marks` are those that were proved to save the cases that may be marked."""
     context = context.unlogged().within(context.seconds * _SHARE)
     ordered = sorted(cases, key=lambda case: (case.witness is None, case.lacks_controls, _prominence(case.instance)))
+    if poisoned := next((case for case in ordered if _has(case.cause, Reason.LOWERING_IS_POISON)), None):
+        return Ranking(Impact.VALUE, poisoned)
     failures = [_Failure(case, search_marks, context) for case in ordered]
     undecided: list[Impact] = []
     for impact in _ORDER[: _ORDER.index(Impact.FRAGILE)]:

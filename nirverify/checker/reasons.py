@@ -22,6 +22,7 @@ class Reason(Enum):
     LOWERING_IS_FALSE = "this lowering is no identity of real arithmetic"
     LOWERING_LOSES_SPECIALS = "this lowering loses a zero's sign, an infinity or a NaN"
     LOWERING_IS_NOT_EXACT = "{} is specified exactly, so its lowering must be exact"
+    LOWERING_IS_POISON = "this lowering is poison where the operation is not"
     LOWERING_MISSES_BOUND = "this lowering misses the precision that Vulkan asks for"
     MISSES_STATED_ERROR = "this approximation is further off than the settings allow"
     LOWERING_UNPROVED = "this lowering was not shown to differ only through rounding"

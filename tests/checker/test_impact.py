@@ -44,6 +44,7 @@ CASES = {
         "(('fpow@32', 1.0, '#b(is_nan)'), float('nan'))",
         "(('ffloor@16', a), ('fsub', a, ('!ffract', a)), 'options->lower_ffloor')",
         "(('flrp@32', a, b, c), ('ffma', b, c, ('ffma', ('fneg', a), c, a)), 'options->lower_flrp32')",
+        "(('fsqrt', 'a@32'), ('bcsel', ('feq', a, -2.0), 0.0, ('frcp', ('frsq', a))), 'options->x')",  # a NaN comes out
     ],
     "zero-sign": [
         "(('fadd@32', a, 0.0), ('fcanonicalize', a))",
@@ -111,6 +112,12 @@ def test_only_findings_with_a_difference_have_an_impact():
 def test_what_is_worse_is_ruled_out_or_named():
     assert nirverify.prove(CASES["rounding"][0]).judgement.undecided_impacts == ()
     assert "`value` is not ruled out" in text_of(CASES["rounding"][4])
+
+
+def test_a_lowering_that_is_poison_says_so():
+    power = "('fexp2', ('fmul', ('flog2', a), b))"
+    rule = f"(('fpow', 'a@32', b), ('bcsel', ('flt', a, 0.0), ('u2f32', ('f2u32', a)), {power}), 'options->x')"
+    assert "this lowering is poison" in text_of(rule) and "impact: value" in text_of(rule)
 
 
 def test_the_words_fit_the_case():
