@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from nirverify.checker.reasons import Reason
 from nirverify.prover.exact import prove
-from nirverify.prover.reals.contraction import keeps_nans, rounds_nothing_new
+from nirverify.prover.reals.contraction import keeps_nans, rounds_another_integer, rounds_nothing_new
 from nirverify.prover.reals.identity import has_a_domain, is_identity, prove_identity
 from nirverify.rules.encoder import Encoding, StandIn, encode
 from nirverify.rules.instances import Instance
@@ -81,6 +81,8 @@ def _refusal(
     floats = [x.lanes[0].width for x in values_of(claim.source) if x.is_float or x.read_as == "float"]
     if any(_rounds(x) and x.lanes[0].width < min(floats, default=0) for x in values_of(claim.target)):
         return Reason.NARROWER
+    if rounds_another_integer(claim):
+        return Reason.ROUNDS_AN_INTEGER
     if mark == "~":
         return None
     if not keeps_nans(unmarked, context):

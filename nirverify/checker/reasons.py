@@ -44,6 +44,7 @@ class Reason(Enum):
     MUST_FIRE = "it would hold with `{}`, but that is not offered, since a backend may rely on its firing: {}"
     BEYOND_SCOPE = "its mark covers only the nodes below it, and the rule changes an exact operation elsewhere"
     NO_DOMAIN = "`~` is ignored: no finite input lies in the search's domain"
+    ROUNDS_AN_INTEGER = "no mark allows rounding an integer that the search does not convert to a float"
     NARROWER = "no mark allows a float size narrower than the narrowest in the marked part of the search"
     NOT_FINITE = "it fails where a constant is infinite, or on a NaN or infinity that no marked operation reads"
     CONTRACT_LOSES_NAN = "`contract` does not allow losing a NaN"

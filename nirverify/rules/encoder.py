@@ -23,7 +23,7 @@ from nirverify.rules.sizes import resolve
 from nirverify.rules.text import node_label, source_text
 from nirverify.rules.tree import Constant, Expression, Node, Variable, nodes
 from nirverify.semantics import mediump
-from nirverify.semantics.choices import ClaimMachine, FreshVariables, RealMachine, unasked_modes
+from nirverify.semantics.choices import ClaimMachine, FreshVariables, OpenMachine, RealMachine, unasked_modes
 from nirverify.semantics.conditions import expression_conditions, producer_premise
 from nirverify.semantics.dialect import Feature
 from nirverify.semantics.literals import literal_bits
@@ -315,7 +315,8 @@ class _Encoder:
             if meant := as_the_backend_computes(self._rule, opcode, width, operands, machine, freedoms):
                 if not self._may_be_folded(node):
                     return meant
-                is_folded = machine.choose(f"{opcode.name} folded", BOOL, tuple(x for lanes in operands for x in lanes))
+                assert isinstance(machine, OpenMachine)  # this choice stays open over the reals too
+                is_folded = OpenMachine.choose(machine, f"{opcode.name} folded", BOOL, sum(operands, ()))
                 folded = apply(opcode, machine, size, operands, count, freedoms)
                 return [x.where(is_folded, otherwise) for x, otherwise in zip(folded, meant, strict=True)]
         result = apply(opcode, machine, size, operands, count, freedoms)

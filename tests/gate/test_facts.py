@@ -175,6 +175,12 @@ def test_a_plain_variable_may_be_a_constant_that_is_folded(project, b, verdict):
     )
 
 
+def test_a_plain_variable_may_be_folded_in_an_inexact_rule_too(project):
+    state({"backend": ["(('umul24', a, b), ('imul', a, b))"]})
+    rule = "(('~fmul', ('u2f32', ('imul', ('imul', 'a@32', b), 3)), 1.0), ('u2f32', ('imul', a, ('umul24', b, 3))))"
+    assert last(project, rule)["verdict"] == "wrong"
+
+
 def test_a_backend_may_see_the_sign_of_a_zero(project):
     state({"backend": ["(('fsign', 'a@32'), ('ior', ('iand', a, 0x80000000), 0x3f800000))"]})
     judged = last(project, "(('fadd', ('b2f32', 'a@1'), ('b2f32', ('inot', a))), ('fsign', ('b2f32', a)))")

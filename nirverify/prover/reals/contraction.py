@@ -8,9 +8,9 @@ from nirverify.prover.reals import extended
 from nirverify.prover.reals.extended import Number
 from nirverify.prover.reals.queries import float_inputs, seen, solve
 from nirverify.prover.reals.reading import Reading
-from nirverify.semantics.refinement import Refinement
+from nirverify.semantics.refinement import Refinement, SymbolicValue
 from nirverify.smt.context import Context, Goal
-from nirverify.terms import Term, core, fp, logic
+from nirverify.terms import BOOL, Term, core, fp, logic
 from nirverify.terms import softfloat as soft
 
 
@@ -25,6 +25,18 @@ def keeps_nans(claim: Refinement, context: Context) -> bool:
     only_nans = logic.any_of(map(fp.is_nan, inputs)) & ~logic.any_of(map(fp.is_inf, inputs))
     failure = reading.formula(claim.premise & only_nans & lost) & is_defined
     return solve(failure, context).record(Goal.LOST_NAN, context).status == "unsat"
+
+
+def rounds_another_integer(claim: Refinement) -> bool:
+    """Whether the target rounds to a float what the source keeps as an integer. Over the reals that goes unseen."""
+
+    def converted(side: SymbolicValue, only_rounded: bool) -> set[Term]:
+        conversions = (x for x in core.walk(*side.lanes) if x.op == "fp.from_integer")
+        integers = [x.args[1] for x in conversions if not only_rounded or x.args[1].width > x.sort.fraction + 1]
+        return {x for x in core.variables(*integers) if x.sort != BOOL}
+
+    floats = {x.args[0] for x in float_inputs(claim)}
+    return not converted(claim.target, only_rounded=True) <= converted(claim.source, only_rounded=False) | floats
 
 
 def _rounds(term: Term) -> bool:
