@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from enum import Enum
-from functools import cached_property
 
 from nirverify.engine.alu import grouped
 from nirverify.equiv.operations import DIVISIONS, Mode, Template, result, template
@@ -19,8 +18,7 @@ from nirverify.semantics.opcode import Component
 from nirverify.semantics.opcodes import opcodes_of
 from nirverify.semantics.poison import inherited_poison
 from nirverify.semantics.refinement import Refinement, SymbolicValue
-from nirverify.terms import BOOL, FLOATS, Term, bv, core, fp, hardware, logic
-from nirverify.terms import softfloat as soft
+from nirverify.terms import BOOL, Term, bv, core, fp, hardware, logic
 
 _MOST_ALIKE = 24  # earlier uses of one function that a use is compared with
 
@@ -164,7 +162,8 @@ class Claim:
             poison = inherited_poison(opcode, machine, sources, 0)
         elif operation in (g.AND, g.OR):  # these also stand for branches, which may never look at the second operand
             poison &= ~logic.any_of(~x.poison_in(0) & logic.eq(x.lanes[0], operation == g.OR) for x in sources)
-        is_float = shape.writes_float or bool(opcode and opcode.selects and self._selects_floats(entry, sources))
+        # One float arm is not enough: the other may be an integer, of which every bit counts.
+        is_float = shape.writes_float or bool(opcode and opcode.selects and all(x.is_float for x in sources[1:]))
         return SymbolicValue(
             operation.name,
             (found.bits,),
@@ -175,30 +174,6 @@ class Claim:
             is_float=is_float,
             rounds=shape.rounds and entry.sides & BOTH != BOTH,
         )
-
-    def _selects_floats(self, entry: Entry, sources: list[SymbolicValue]) -> bool:
-        """One arm is not enough: the other may be an integer, of which the bits of a NaN count."""
-        arms = zip(entry.operands[1:], sources[1:], strict=True)
-        return any(x.is_float for x in sources[1:]) and all(x.is_float or self._may_be_float(at) for at, x in arms)
-
-    def _may_be_float(self, place: int) -> bool:
-        """Whether nothing is lost by reading these bits as a float."""
-        entry = self._cone.entries[place]
-        if entry.kind is g.CONSTANT:
-            return not soft.is_nan(FLOATS[entry.bits], entry.detail)
-        if entry.kind is g.ALU and entry.detail.name == "bcsel" and all(map(self._may_be_float, entry.operands[1:])):
-            return True
-        return entry.kind is g.UNDEFINED or place in self._read_as_floats
-
-    @cached_property
-    def _read_as_floats(self) -> set[int]:
-        return {
-            place
-            for x in self._cone.entries
-            if x.kind is g.ALU and x.sides & SOURCE
-            for place, is_float in zip(x.operands, template_of(self._cone, x, self._mode).reads_float, strict=True)
-            if is_float
-        }
 
     def _source_relaxes(self) -> bool:
         return any(

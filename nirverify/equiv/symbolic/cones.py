@@ -51,7 +51,7 @@ def cut(
     premise: Node,
     reach: Reach,
     settled: Container[Node],
-    closed: Callable[[Node], bool] | None = None,
+    closed: Callable[[Node, int], bool] | None = None,
 ) -> tuple[Cone, dict[int, Node]] | None:
     """With the node behind each input. None if the part is too large.
 
@@ -80,7 +80,7 @@ def cut(
             if depth <= (0 if side & BOTH == BOTH else -2) and not (is_logic and len(opened) < reach.size // 2):
                 continue
             depth -= not is_logic
-        if closed and side & SOURCE and closed(node):
+        if closed and closed(node, side):
             continue
         opened.add(node)
         if len(opened) > reach.size:

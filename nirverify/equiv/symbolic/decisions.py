@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import reduce
@@ -18,7 +18,7 @@ from nirverify.equiv.symbolic.iterations import error_found, is_iteration
 from nirverify.ir.instruction import EXACT, NO_CONTRACT, NO_TRANSFORM, PRESERVE, PRESERVE_INF, PRESERVE_NAN
 from nirverify.prover.error_bounds import codes_of, find_miss
 from nirverify.prover.exact import ExactProof
-from nirverify.prover.reals.contraction import keeps_nans, rounds_nothing_new
+from nirverify.prover.reals.contraction import keeps_nans, rounds_another_integer, rounds_nothing_new
 from nirverify.prover.reals.identity import has_a_domain
 from nirverify.prover.reals.queries import difference, solve
 from nirverify.rules.lowerings import is_loose
@@ -125,7 +125,8 @@ def _is_allowed(cone: Cone, mode: Mode, context: Context) -> bool:
     if not any(x.sides & BOTH == SOURCE for x in floats) and not any(x.sides & BOTH == BOTH for x in floats):
         return False
     had = reduce(operator.or_, [x.detail.flags for x in floats])
-    preserves = any(x.detail.flags & PRESERVE for x in [x for x in floats if x.sides & BOTH == SOURCE] or floats)
+    # A select may be there to keep an infinity or a NaN away, whatever tests for it.
+    selects = any(x.kind is g.ALU and x.sides & SOURCE and x.detail.name == "bcsel" for x in cone.entries)
     own = _own(cone, SOURCE)
     old, new = ([template_of(cone, x, mode) for x in side] for side in (own, _own(cone, TARGET)))
     if any(states_rounding(x.detail.name) for x in (*floats, *_own(cone, TARGET))):
@@ -143,7 +144,9 @@ def _is_allowed(cone: Cone, mode: Mode, context: Context) -> bool:
         claim = _with_finite_inputs(cone, mode, plain)
         if not _is_identity(claim, context) or _is_narrower(claim) or not has_a_domain(claim, context):
             continue
-        if preserves or is_lowering:  # each instruction still has its own freedoms
+        if rounds_another_integer(claim):
+            return False
+        if had & PRESERVE or selects or is_lowering:  # each instruction still has its own freedoms
             special = Claim(cone, mode, (PRESERVE, 0), over_reals=True, specials=True, constants=constants)
             if not _is_identity(special.refinement, context, specials=True):
                 return False
@@ -160,17 +163,31 @@ def _is_allowed(cone: Cone, mode: Mode, context: Context) -> bool:
 
 
 def _loses_a_flush(cone: Cone, mode: Mode) -> bool:
-    """Whether an input reaches only the target's result with its denormals. No float control allows that."""
+    """Whether denormals that the source flushes may reach the target's result. No float control allows that."""
 
-    def unflushed(root: int) -> set[int]:
-        found = {root}
-        for place in range(root, -1, -1):
-            if place in found and (entry := cone.entries[place]).kind is g.ALU:
-                reads = template_of(cone, entry, mode).reads_float
-                found.update(x for x, is_float in zip(entry.operands, reads, strict=True) if not is_float)
-        return {x for x in found if cone.entries[x].kind is INPUT and cone.entries[x].bits in mode.asked.flush}
+    def operands(entry: Entry, as_floats: bool) -> Iterator[int]:
+        reads = template_of(cone, entry, mode).reads_float
+        return (x for x, is_float in zip(entry.operands, reads, strict=True) if is_float == as_floats)
 
-    return not unflushed(cone.target) <= unflushed(cone.source)
+    def is_flushed(place: int) -> bool:
+        kind, bits, detail, *_ = cone.entries[place]
+        return bits in mode.asked.flush and (kind is not g.CONSTANT or soft.is_subnormal(FLOATS[bits], detail))
+
+    def unflushed(*roots: int) -> set[int]:
+        found = set(roots)
+        for place in range(max(roots, default=-1), -1, -1):
+            if place in found and cone.entries[place].kind is g.ALU:
+                found.update(operands(cone.entries[place], as_floats=False))
+        entries = ((x, cone.entries[x]) for x in found)
+        return {x for x, entry in entries if entry.kind is INPUT or (entry.kind is g.CONSTANT and is_flushed(x))}
+
+    def flushed_by(entries: Iterable[Entry]) -> set[int]:
+        return unflushed(*[x for entry in entries for x in operands(entry, as_floats=True) if is_flushed(x)])
+
+    in_source = [x for x in cone.entries if x.kind is g.ALU and x.sides & SOURCE]
+    # The source may also pass such an input on as it is, but in another arm.
+    results = [x for x in _own(cone, SOURCE) if template_of(cone, x, mode).writes_float]
+    return not unflushed(cone.target).isdisjoint((flushed_by(in_source) - unflushed(cone.source)) | flushed_by(results))
 
 
 def _is_identity(claim: Refinement, context: Context, specials: bool = False) -> bool:

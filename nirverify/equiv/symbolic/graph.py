@@ -130,8 +130,15 @@ class Graph:
         """Not where NIR leaves more open than the precision of a hardware function and the sign of a zero."""
         widths = tuple([x.bits for x in operands])
         value, is_undefined = evaluator(operation, widths, self.mode, 0)(tuple([x.detail for x in operands]))
-        is_float = template(operation, widths, self.mode, 0).writes_float
-        if is_undefined or (is_float and softfloat.is_nan(FLOATS[operation.bits], value)):
+        shape = template(operation, widths, self.mode, 0)
+        if is_undefined or (shape.writes_float and softfloat.is_nan(FLOATS[operation.bits], value)):
+            return None
+        # The operands may be constants in one case only, and then it is the hardware that computes this.
+        floats = [(x.bits, x.detail) for x, is_float in zip(operands, shape.reads_float, strict=True) if is_float]
+        floats += [(operation.bits, value)] * shape.writes_float
+        if not shape.approximates and any(
+            self.mode.leaves_denormals(bits) and softfloat.is_subnormal(FLOATS[bits], x) for bits, x in floats
+        ):
             return None
         return self.constant(value, operation.bits)
 

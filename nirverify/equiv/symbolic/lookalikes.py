@@ -31,7 +31,7 @@ class Lookalikes:
 
     def is_rough(self, source: Node) -> bool:
         """Whether floats are involved in what the target lacks of this value."""
-        return any(map(self._is_float, self._frontier(source)[1]))
+        return any(map(self.is_float, self._frontier(source)[1]))
 
     def candidates(self, source: Node) -> Iterator[Node]:
         """Near in the graph to what the source is made of, and alike in simulation."""
@@ -116,9 +116,9 @@ class Lookalikes:
                 if user not in near and (user not in self._settled or node in frontier or node in below):
                     near[user] = None
                     order.append(user)
-        return order, any(map(self._is_float, way))
+        return order, any(map(self.is_float, way))
 
-    def _is_float(self, node: Node) -> bool:
+    def is_float(self, node: Node) -> bool:
         if node.kind is not g.ALU or node.is_a("bcsel"):
             return False
         shape = template(node.detail, tuple([x.bits for x in node.operands]), self.graph.mode)

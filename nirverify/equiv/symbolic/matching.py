@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from nirverify.equiv.calls import Meaning
 from nirverify.equiv.operations import DIVISIONS, WRAPS
 from nirverify.equiv.symbolic import graph as g
-from nirverify.equiv.symbolic.cones import LONGEST_LOWERING, Cone, Reach, cut, is_iterated
+from nirverify.equiv.symbolic.cones import LONGEST_LOWERING, PREMISE, SOURCE, Cone, Reach, cut, is_iterated
 from nirverify.equiv.symbolic.effort import Effort
 from nirverify.equiv.symbolic.graph import Node, walk
 from nirverify.equiv.symbolic.memory import Memory
@@ -244,7 +244,8 @@ class Matcher:
                     return True
                 hard = found if status == "unknown" else None
             if is_rough and not reach.functions and (likeness > 1 or premise is not self.graph.true):
-                found = cut(source, target, premise, reach._replace(size=60), self._settled, partial(_is_exact, source))
+                closed = partial(self._keeps_its_rounding, source)
+                found = cut(source, target, premise, reach._replace(size=60), self._settled, closed)
                 if found and effort.decide(*found, self.graph.mode, 0.25, is_exact=False) == "unsat":
                     self.is_inexact = True
                     return True
@@ -263,6 +264,12 @@ class Matcher:
             # All that is made of this value would be harder still.
             effort.stuck_on = source.detail.name if is_likely and source.kind is g.ALU else None
         return status == "unsat"
+
+    def _keeps_its_rounding(self, root: Node, node: Node, side: int) -> bool:
+        """A premise is true as the shader computes it, which says nothing of it over the reals."""
+        if side & PREMISE and node is not root and self._lookalikes.is_float(node):
+            return True
+        return bool(side & SOURCE) and _is_exact(root, node)
 
 
 def _shape(node: Node) -> object:
