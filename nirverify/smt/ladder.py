@@ -104,7 +104,7 @@ LADDER: list[Rung] = [
     Rung("integers", integers, 0.15),
     Rung("fixed point", fixed_point, inf, 0.7),
     Rung("solver", _solver, 0.08),
-    Rung("diagrams", ask_diagrams, 0.15),
+    Rung("diagrams", ask_diagrams, 0.5),  # its limit on nodes ends most tries sooner, and on every run alike
     Rung("testing", lambda formula, seconds: test_more(formula), inf),
     Rung("parts", cases.splitting(cases.by_parts, _in_turn), 0.6),
     Rung("conditions", cases.splitting(cases.by_conditions, _by_conditions), 0.15),
