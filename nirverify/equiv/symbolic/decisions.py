@@ -124,9 +124,9 @@ def _is_allowed(cone: Cone, mode: Mode, context: Context) -> bool:
     floats = [x for x in cone.entries if x.kind is g.ALU and x.sides & SOURCE and _carried(x, mode)]
     if not any(x.sides & BOTH == SOURCE for x in floats) and not any(x.sides & BOTH == BOTH for x in floats):
         return False
+    if not any(_carried(x, mode) & EXACT for x in floats):  # comparisons and the like are always exact
+        return False
     had = reduce(operator.or_, [x.detail.flags for x in floats])
-    # A select may be there to keep an infinity or a NaN away, whatever tests for it.
-    selects = any(x.kind is g.ALU and x.sides & SOURCE and x.detail.name == "bcsel" for x in cone.entries)
     own = _own(cone, SOURCE)
     old, new = ([template_of(cone, x, mode) for x in side] for side in (own, _own(cone, TARGET)))
     if any(states_rounding(x.detail.name) for x in (*floats, *_own(cone, TARGET))):
@@ -139,17 +139,19 @@ def _is_allowed(cone: Cone, mode: Mode, context: Context) -> bool:
         return False
     if _lost_controls(cone, mode, preserving=True) or _loses_a_flush(cone, mode):
         return False
-    for constants in _readings(cone, mode):
+    for constants in _readings(cone, mode) if any(x.computes for x in old) else [{}]:
         plain = Claim(cone, mode, (0, 0), over_reals=True, constants=constants)
+        if not _has_a_float_root(plain.refinement):
+            return False
         claim = _with_finite_inputs(cone, mode, plain)
-        if not _is_identity(claim, context) or _is_narrower(claim) or not has_a_domain(claim, context):
+        if not _is_identity(claim, context) or _is_narrower(cone, mode, claim) or not has_a_domain(claim, context):
             continue
         if rounds_another_integer(claim):
             return False
-        if had & PRESERVE or selects or is_lowering:  # each instruction still has its own freedoms
-            special = Claim(cone, mode, (PRESERVE, 0), over_reals=True, specials=True, constants=constants)
-            if not _is_identity(special.refinement, context, specials=True):
-                return False
+        # Each instruction has only its own freedoms, and a select may be there to keep an infinity or a NaN away.
+        special = Claim(cone, mode, (PRESERVE, 0), over_reals=True, specials=True, constants=constants)
+        if not _is_identity(special.refinement, context, specials=True):
+            return False
         if is_lowering:
             return find_miss(Claim(cone, mode, (0, 0)).refinement, codes_of(own[0].detail.name)) is None
         if had & EXACT:  # only contraction is left
@@ -160,6 +162,12 @@ def _is_allowed(cone: Cone, mode: Mode, context: Context) -> bool:
             )
         return True
     return False
+
+
+def _has_a_float_root(claim: Refinement) -> bool:
+    """Or a boolean one. Integer operations around an inexact value stay exact, and are proved apart from it."""
+    root = claim.source
+    return root.is_float or root.lanes[0].width == 1 or any(x.read_as == "float" for x in root.sources)
 
 
 def _loses_a_flush(cone: Cone, mode: Mode) -> bool:
@@ -184,6 +192,14 @@ def _loses_a_flush(cone: Cone, mode: Mode) -> bool:
     def flushed_by(entries: Iterable[Entry]) -> set[int]:
         return unflushed(*[x for entry in entries for x in operands(entry, as_floats=True) if is_flushed(x)])
 
+    def arms(place: int) -> list[int]:
+        entry = cone.entries[place]
+        is_select = entry.kind is g.ALU and entry.detail.name == "bcsel"
+        return [x for arm in entry.operands[1:] for x in arms(arm)] if is_select else [place]
+
+    denormals = [x for x in arms(cone.target) if cone.entries[x].kind is g.CONSTANT and is_flushed(x)]
+    if denormals and template_of(cone, cone.entries[cone.source], mode).writes_float:
+        return True
     in_source = [x for x in cone.entries if x.kind is g.ALU and x.sides & SOURCE]
     # The source may also pass such an input on as it is, but in another arm.
     results = [x for x in _own(cone, SOURCE) if template_of(cone, x, mode).writes_float]
@@ -214,10 +230,12 @@ def _with_finite_inputs(cone: Cone, mode: Mode, claim: Claim) -> Refinement:
     return replace(claim.refinement, not_finite=others)
 
 
-def _is_narrower(claim: Refinement) -> bool:
-    """Than what the source computes, or if it computes no float, than what it reads."""
-    floats = [x for x in values_of(claim.source) if x.is_float]
-    widths = [x.lanes[0].width for x in [x for x in floats if x.sources] or floats]
+def _is_narrower(cone: Cone, mode: Mode, claim: Refinement) -> bool:
+    """Than what the source alone computes, or if that is no float, than what it reads."""
+    own = _own(cone, SOURCE)
+    widths = [x.bits for x in own if template_of(cone, x, mode).writes_float] or [
+        x.lanes[0].width for x in values_of(claim.source) if x.is_float
+    ]
     return any(x.rounds and x.lanes[0].width < min(widths, default=64) for x in values_of(claim.target) if x.is_float)
 
 

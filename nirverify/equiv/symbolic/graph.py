@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from nirverify.equiv.operations import ANY_ZERO, JOIN, SLICE, Mode, Operation, evaluator, template
 from nirverify.ir.instruction import PRESERVE_SZ
+from nirverify.rules.lowerings import is_loose
 from nirverify.semantics.opcodes import opcodes_of
 from nirverify.semantics.opcodes.faults import FALSE_PROPERTIES
 from nirverify.terms import FLOATS, softfloat
@@ -130,17 +132,23 @@ class Graph:
         """Not where NIR leaves more open than the precision of a hardware function and the sign of a zero."""
         widths = tuple([x.bits for x in operands])
         value, is_undefined = evaluator(operation, widths, self.mode, 0)(tuple([x.detail for x in operands]))
-        shape = template(operation, widths, self.mode, 0)
-        if is_undefined or (shape.writes_float and softfloat.is_nan(FLOATS[operation.bits], value)):
-            return None
-        # The operands may be constants in one case only, and then it is the hardware that computes this.
-        floats = [(x.bits, x.detail) for x, is_float in zip(operands, shape.reads_float, strict=True) if is_float]
-        floats += [(operation.bits, value)] * shape.writes_float
-        if not shape.approximates and any(
-            self.mode.leaves_denormals(bits) and softfloat.is_subnormal(FLOATS[bits], x) for bits, x in floats
-        ):
+        is_float = template(operation, widths, self.mode, 0).writes_float
+        if is_undefined or (is_float and softfloat.is_nan(FLOATS[operation.bits], value)):
             return None
         return self.constant(value, operation.bits)
+
+    def is_open(self, operation: Operation, constants: Sequence[Node]) -> bool:
+        """Whether hardware may give another value than the constant folder, but for -0 out of positive numbers."""
+        widths = tuple([x.bits for x in constants])
+        shape = template(operation, widths, self.mode, 0)
+        value, _ = evaluator(operation, widths, self.mode, 0)(tuple([x.detail for x in constants]))
+        floats = [(x.bits, x.detail) for x, is_float in zip(constants, shape.reads_float, strict=True) if is_float]
+        is_narrowing = bool(floats) and shape.rounds and not (shape.computes and shape.writes_float)
+        floats += [(operation.bits, value)] * shape.writes_float
+        numbers = [softfloat.decode(FLOATS[bits], x) for bits, x in floats]
+        is_special = not all(map(math.isfinite, numbers)) or (0 in numbers and any(x >> n - 1 for n, x in floats))
+        is_denormal = any(softfloat.is_subnormal(FLOATS[bits], x) for bits, x in floats)
+        return shape.approximates or is_loose(operation.name) or is_narrowing or is_special or is_denormal
 
     def _rearranged(self, operation: Operation, operands: Sequence[Node]) -> Node:
         first = operands[0]

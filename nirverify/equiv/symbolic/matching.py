@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from nirverify.equiv.calls import Meaning
 from nirverify.equiv.operations import DIVISIONS, WRAPS
 from nirverify.equiv.symbolic import graph as g
-from nirverify.equiv.symbolic.cones import LONGEST_LOWERING, PREMISE, SOURCE, Cone, Reach, cut, is_iterated
+from nirverify.equiv.symbolic.cones import BOTH, LONGEST_LOWERING, PREMISE, SOURCE, Cone, Reach, cut, is_iterated
 from nirverify.equiv.symbolic.effort import Effort
 from nirverify.equiv.symbolic.graph import Node, walk
 from nirverify.equiv.symbolic.memory import Memory
@@ -43,6 +43,7 @@ class Matcher:
         self._targets = dict.fromkeys(walk(targets))
         self.images: dict[Node, Node] = {}
         self._settled: set[Node] = set()
+        self._cases_of_targets: set[Node] = set()
         self._known: dict[tuple[Node, Node, Node, bool], bool] = {}
         self._nesting = self._splits = 0
 
@@ -208,9 +209,24 @@ class Matcher:
         for node in walk(roots, lambda x: x.id < lowest or x in facts or x.kind in (g.QUAD, g.SUBGROUP, g.EVENT)):
             operands = tuple([done.get(x, x) for x in node.operands])
             if operands != node.operands:
-                image = self.memory.rebuilt(node, operands)
+                image = self._in_one_case(node, operands)
                 done[node] = facts.get(image, image)
         return [done.get(x, x) for x in roots]
+
+    def _in_one_case(self, node: Node, operands: tuple[Node, ...]) -> Node:
+        """The target's operations are not folded where they leave a choice, since the hardware will make it."""
+        if node not in self._targets and node not in self._cases_of_targets:
+            return self.memory.rebuilt(node, operands)
+        if (
+            node.kind is g.ALU
+            and all(x.kind is g.CONSTANT for x in operands)
+            and self.graph.is_open(node.detail, operands)
+        ):
+            image = self.graph.node(node.kind, node.bits, node.detail, operands)
+        else:
+            image = self.memory.rebuilt(node, operands)
+        self._cases_of_targets.add(image)
+        return image
 
     def _by_cases(self, source: Node, target: Node, guard: Node) -> bool:
         selections = [x for x in (source, target) if x.is_a("bcsel") and x.operands[0].kind is not g.UNDEFINED]
@@ -266,8 +282,9 @@ class Matcher:
         return status == "unsat"
 
     def _keeps_its_rounding(self, root: Node, node: Node, side: int) -> bool:
-        """A premise is true as the shader computes it, which says nothing of it over the reals."""
-        if side & PREMISE and node is not root and self._lookalikes.is_float(node):
+        """A premise or a shared condition is true as it is computed, which says nothing of it over the reals."""
+        is_condition = side & PREMISE or (side & BOTH == BOTH and node.bits == 1)
+        if is_condition and node is not root and self._lookalikes.is_float(node):
             return True
         return bool(side & SOURCE) and _is_exact(root, node)
 
