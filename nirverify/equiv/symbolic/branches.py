@@ -45,6 +45,7 @@ class Branches(Encoder):
         self._runs = True
         self._pointers: dict[Instruction, Pointer[Node]] = {}  # that leave a loop
         self._executed = 0
+        self._is_unrolling = False
         self._escaping: dict[Block, list[Instruction]] = {}  # by the block after a loop that is run more than once
 
     @abstractmethod
@@ -168,6 +169,8 @@ class Branches(Encoder):
 
     def _if(self, node: If) -> Exits:
         graph, condition = self.graph, self.condition(node.condition)
+        if self._is_unrolling and self.program is self.pair.before:
+            condition = graph.folded(condition)  # as Mesa counts iterations
         if condition.kind is CONSTANT:
             return self._sequence(lambda: self._body(node.then if condition.detail else node.otherwise))
         then = self._sequence(lambda: self._body(node.then), condition)

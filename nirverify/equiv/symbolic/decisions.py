@@ -132,7 +132,9 @@ def _is_allowed(cone: Cone, mode: Mode, context: Context) -> bool:
     if any(states_rounding(x.detail.name) for x in (*floats, *_own(cone, TARGET))):
         return False
     # A conversion may be left out, but not be rounded otherwise.
-    if any(x.rounds for x in old) and not any(x.computes for x in old) and any(x.rounds for x in new):
+    converted = [cone.entries[x.operands[0]] for x, shape in zip(own, old, strict=True) if shape.rounds]
+    is_rounded = any(x.rounds for x in new) or any(x.kind is g.CONSTANT for x in converted)
+    if converted and is_rounded and not any(x.computes for x in old):
         return False
     is_lowering = bool(had & NO_CONTRACT)
     if is_lowering and (own != [cone.entries[cone.source]] or not is_loose(own[0].detail.name)):

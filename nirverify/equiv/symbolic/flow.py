@@ -152,7 +152,9 @@ class Flow(Branches):
             if self._runs:
                 self._then({BEYOND: Exit(self.graph.true, self.state)})
 
+        was_unrolling, self._is_unrolling = self._is_unrolling, must_end
         exits = self._sequence(run)
+        self._is_unrolling = was_unrolling
         if must_end and BEYOND in exits:
             self._endless.add(loop)
             undo()

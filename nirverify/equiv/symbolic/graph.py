@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from nirverify.equiv.operations import ANY_ZERO, JOIN, SLICE, Mode, Operation, evaluator, template
+from nirverify.equiv.operations import ANY_ZERO, JOIN, SLICE, Mode, Operation, template
+from nirverify.equiv.symbolic.folding import fold
 from nirverify.ir.instruction import PRESERVE_SZ
-from nirverify.rules.lowerings import is_loose
 from nirverify.semantics.opcodes import opcodes_of
 from nirverify.semantics.opcodes.faults import FALSE_PROPERTIES
-from nirverify.terms import FLOATS, softfloat
 
 # The kinds of node, each with its detail and its operands. Those that stand for memory have no bits.
 CONSTANT = "constant"  # its value
@@ -64,6 +62,7 @@ class Graph:
         self.mode = mode
         self._opcodes = opcodes_of(mode.dialect)
         self._nodes: dict[tuple[object, ...], Node] = {}
+        self._folds: dict[Node, Node] = {}
         self.false, self.true = self.constant(0, 1), self.constant(1, 1)
 
     def __len__(self) -> int:
@@ -96,7 +95,7 @@ class Graph:
             if operand.kind is not CONSTANT:
                 break
         else:
-            if name != ANY_ZERO and (folded := self._folded(operation, operands)):
+            if name != ANY_ZERO and (folded := self._folded(operation, operands, choosing=False)):
                 return folded
         if operation.bits == 1 and name in ("inot", "iand", "ior"):
             return self.not_(*operands) if name == "inot" else self._connect(AND if name == "iand" else OR, *operands)
@@ -128,27 +127,18 @@ class Graph:
             return False
         return (opcode.name, "2src_commutative") not in FALSE_PROPERTIES
 
-    def _folded(self, operation: Operation, operands: Sequence[Node]) -> Node | None:
-        """Not where NIR leaves more open than the precision of a hardware function and the sign of a zero."""
-        widths = tuple([x.bits for x in operands])
-        value, is_undefined = evaluator(operation, widths, self.mode, 0)(tuple([x.detail for x in operands]))
-        is_float = template(operation, widths, self.mode, 0).writes_float
-        if is_undefined or (is_float and softfloat.is_nan(FLOATS[operation.bits], value)):
-            return None
-        return self.constant(value, operation.bits)
+    def _folded(self, operation: Operation, constants: Sequence[Node], choosing: bool) -> Node | None:
+        value = fold(operation, [(x.bits, x.detail) for x in constants], self.mode, choosing)
+        return None if value is None else self.constant(value, operation.bits)
 
-    def is_open(self, operation: Operation, constants: Sequence[Node]) -> bool:
-        """Whether hardware may give another value than the constant folder, but for -0 out of positive numbers."""
-        widths = tuple([x.bits for x in constants])
-        shape = template(operation, widths, self.mode, 0)
-        value, _ = evaluator(operation, widths, self.mode, 0)(tuple([x.detail for x in constants]))
-        floats = [(x.bits, x.detail) for x, is_float in zip(constants, shape.reads_float, strict=True) if is_float]
-        is_narrowing = bool(floats) and shape.rounds and not (shape.computes and shape.writes_float)
-        floats += [(operation.bits, value)] * shape.writes_float
-        numbers = [softfloat.decode(FLOATS[bits], x) for bits, x in floats]
-        is_special = not all(map(math.isfinite, numbers)) or (0 in numbers and any(x >> n - 1 for n, x in floats))
-        is_denormal = any(softfloat.is_subnormal(FLOATS[bits], x) for bits, x in floats)
-        return shape.approximates or is_loose(operation.name) or is_narrowing or is_special or is_denormal
+    def folded(self, root: Node) -> Node:
+        """The constant that Mesa's folder would make of it, or else itself. Only the source may choose so."""
+        found = self._folds
+        for node in walk([root], lambda x: x in found or x.kind is not ALU):
+            operands = [found.get(x, x) for x in node.operands]
+            is_constant = node.detail.name != ANY_ZERO and all(x.kind is CONSTANT for x in operands)
+            found[node] = (is_constant and self._folded(node.detail, operands, choosing=True)) or node
+        return found.get(root, root)
 
     def _rearranged(self, operation: Operation, operands: Sequence[Node]) -> Node:
         first = operands[0]

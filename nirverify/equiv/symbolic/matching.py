@@ -43,7 +43,6 @@ class Matcher:
         self._targets = dict.fromkeys(walk(targets))
         self.images: dict[Node, Node] = {}
         self._settled: set[Node] = set()
-        self._cases_of_targets: set[Node] = set()
         self._known: dict[tuple[Node, Node, Node, bool], bool] = {}
         self._nesting = self._splits = 0
 
@@ -93,6 +92,8 @@ class Matcher:
                     else self.graph.implies(source.operands[0], other.operands[0])
                 ):
                     return other
+        if (constant := self.graph.folded(source)) is not source:
+            return constant
         if source.is_a("bcsel") and any(arm.kind is g.UNDEFINED for arm in source.operands[1:]):
             condition, *arms = source.operands
             (kept,) = (arm for arm in arms if arm.kind is not g.UNDEFINED)
@@ -134,6 +135,8 @@ class Matcher:
             return all(
                 self.refines(x, given.get(name) or self.graph.undefined(x.bits), guard, thorough) for name, x in pairs
             )
+        if self.graph.folded(source) is target:
+            return True
         if self._by_operands(source, target, guard, thorough and not source.bits):
             return True
         if not self._effort:
@@ -209,24 +212,9 @@ class Matcher:
         for node in walk(roots, lambda x: x.id < lowest or x in facts or x.kind in (g.QUAD, g.SUBGROUP, g.EVENT)):
             operands = tuple([done.get(x, x) for x in node.operands])
             if operands != node.operands:
-                image = self._in_one_case(node, operands)
+                image = self.memory.rebuilt(node, operands)
                 done[node] = facts.get(image, image)
         return [done.get(x, x) for x in roots]
-
-    def _in_one_case(self, node: Node, operands: tuple[Node, ...]) -> Node:
-        """The target's operations are not folded where they leave a choice, since the hardware will make it."""
-        if node not in self._targets and node not in self._cases_of_targets:
-            return self.memory.rebuilt(node, operands)
-        if (
-            node.kind is g.ALU
-            and all(x.kind is g.CONSTANT for x in operands)
-            and self.graph.is_open(node.detail, operands)
-        ):
-            image = self.graph.node(node.kind, node.bits, node.detail, operands)
-        else:
-            image = self.memory.rebuilt(node, operands)
-        self._cases_of_targets.add(image)
-        return image
 
     def _by_cases(self, source: Node, target: Node, guard: Node) -> bool:
         selections = [x for x in (source, target) if x.is_a("bcsel") and x.operands[0].kind is not g.UNDEFINED]
