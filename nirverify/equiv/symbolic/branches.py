@@ -165,7 +165,8 @@ class Branches(Encoder):
         self.state.update({(to, lane): x for lane, x in enumerate(self.scalars(value))})
 
     def _arrive(self, to: Instruction) -> None:
-        self.values[to] = tuple([self.state.pop((to, lane), self.undefined(to.bits)) for lane in range(to.components)])
+        values = [self.state.pop((to, lane), self.undefined(to.bits)) for lane in range(to.components)]
+        self.values[to] = tuple([self._kept_apart(x, to) for x in values])
 
     def _if(self, node: If) -> Exits:
         graph, condition = self.graph, self.condition(node.condition)

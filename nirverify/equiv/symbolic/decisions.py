@@ -27,7 +27,7 @@ from nirverify.semantics.opcodes import opcodes_of
 from nirverify.semantics.refinement import Refinement, values_of
 from nirverify.smt.context import Context
 from nirverify.smt.query import Status
-from nirverify.terms import FLOATS, Sort, Term, bv, core, fp
+from nirverify.terms import FLOATS, Sort, Term, bv, core, fp, logic
 from nirverify.terms import softfloat as soft
 from nirverify.terms.evaluate import evaluate_all
 from nirverify.terms.polynomial import TooLarge
@@ -61,7 +61,7 @@ def _lost_controls(cone: Cone, mode: Mode, preserving: bool) -> list[Entry]:
     undecided = {cone.source: PRESERVE * preserving}
     for place in range(cone.source, -1, -1):
         entry = cone.entries[place]
-        if (controls := undecided.get(place)) and entry.kind is g.ALU and entry.sides & BOTH == SOURCE:
+        if (controls := undecided.get(place)) and entry.kind is g.ALU and entry.sides & SOURCE:
             had |= entry.detail.flags & controls
             undecided |= {x: undecided.get(x, 0) | controls & ~_carried(entry, mode) for x in entry.operands}
     lost = ((x, had & _carried(x, mode) & ~x.detail.flags) for x in _own(cone, TARGET))
@@ -72,8 +72,14 @@ def _may_cancel(cone: Cone, mode: Mode) -> list[Entry]:
     """In place of what rounds nothing: sums without `exact` in other such sums, as in (x + 2**23) - 2**23."""
     if any(template_of(cone, x, mode).computes for x in _own(cone, SOURCE)):
         return []
-    sums = [x for x in _own(cone, TARGET) if x.detail.name == "fadd" and not x.detail.flags & NO_TRANSFORM]
-    return [inner for x in sums for place in x.operands if (inner := cone.entries[place]) in sums]
+    own = _own(cone, TARGET)
+    sums = [x for x in own if x.detail.name.startswith(("fadd", "ffma")) and not x.detail.flags & NO_TRANSFORM]
+
+    def unsigned(place: int) -> Entry:
+        entry = cone.entries[place]
+        return unsigned(entry.operands[0]) if entry in own and entry.detail.name in ("fneg", "fabs") else entry
+
+    return [inner for x in sums for place in x.operands if (inner := unsigned(place)) in sums]
 
 
 def _precisions(cone: Cone, mode: Mode) -> Sequence[Precision | None]:
@@ -124,7 +130,7 @@ def _is_allowed(cone: Cone, mode: Mode, context: Context) -> bool:
     floats = [x for x in cone.entries if x.kind is g.ALU and x.sides & SOURCE and _carried(x, mode)]
     if not any(x.sides & BOTH == SOURCE for x in floats) and not any(x.sides & BOTH == BOTH for x in floats):
         return False
-    if not any(_carried(x, mode) & EXACT for x in floats):  # comparisons and the like are always exact
+    if not _is_inexact_throughout(cone, mode):
         return False
     had = reduce(operator.or_, [x.detail.flags for x in floats])
     own = _own(cone, SOURCE)
@@ -137,7 +143,7 @@ def _is_allowed(cone: Cone, mode: Mode, context: Context) -> bool:
     if converted and is_rounded and not any(x.computes for x in old):
         return False
     is_lowering = bool(had & NO_CONTRACT)
-    if is_lowering and (own != [cone.entries[cone.source]] or not is_loose(own[0].detail.name)):
+    if is_lowering and (own != [cone.entries[cone.source]] or _own(cone, BOTH) or not is_loose(own[0].detail.name)):
         return False
     if _lost_controls(cone, mode, preserving=True) or _loses_a_flush(cone, mode):
         return False
@@ -155,15 +161,39 @@ def _is_allowed(cone: Cone, mode: Mode, context: Context) -> bool:
         if not _is_identity(special.refinement, context, specials=True):
             return False
         if is_lowering:
-            return find_miss(Claim(cone, mode, (0, 0)).refinement, codes_of(own[0].detail.name)) is None
+            # The bound is tested, and next to no sample may meet a premise or tell of a shared operation's range.
+            everywhere = replace(Claim(cone, mode, (0, 0)).refinement, premise=logic.TRUE)
+            return find_miss(everywhere, codes_of(own[0].detail.name)) is None
         if had & EXACT:  # only contraction is left
             may_split = "ffma_weak" not in opcodes_of(mode.dialect)
-            has_hardware = any(template_of(cone, x, mode).approximates for x in floats)
+            has_hardware = any(x.approximates for x in old)
             return keeps_nans(plain.refinement, context) and (
                 has_hardware or rounds_nothing_new(claim, (), may_split, context)
             )
         return True
     return False
+
+
+def _compares(cone: Cone, entry: Entry) -> bool:
+    return entry.bits == 1 and cone.entries[entry.operands[0]].bits > 1
+
+
+def _is_inexact_throughout(cone: Cone, mode: Mode) -> bool:
+    """Arithmetic frees what is made of it and the numbers that it reads, but no comparison or arm beside it."""
+    inexact: set[int] = set()
+    for place, entry in enumerate(cone.entries):
+        if entry.kind is g.ALU and (_carried(entry, mode) & EXACT or not inexact.isdisjoint(entry.operands)):
+            inexact.add(place)
+    bare = {cone.source}
+    needed = bare | {
+        at for at, x in enumerate(cone.entries) if x.kind is g.ALU and x.sides & SOURCE and _compares(cone, x)
+    }
+    for place in range(cone.source, -1, -1):
+        entry = cone.entries[place]
+        if place in bare and entry.kind is g.ALU and not _carried(entry, mode) & EXACT:
+            bare.update(entry.operands)
+            needed.update([place, *entry.operands[1:] * (entry.detail.name == "bcsel")])
+    return needed <= inexact
 
 
 def _has_a_float_root(claim: Refinement) -> bool:
@@ -203,6 +233,8 @@ def _loses_a_flush(cone: Cone, mode: Mode) -> bool:
     if denormals and template_of(cone, cone.entries[cone.source], mode).writes_float:
         return True
     in_source = [x for x in cone.entries if x.kind is g.ALU and x.sides & SOURCE]
+    if any(cone.entries[x].kind is g.CONSTANT for x in flushed_by(in_source)):  # over the reals it would not be 0
+        return True
     # The source may also pass such an input on as it is, but in another arm.
     results = [x for x in _own(cone, SOURCE) if template_of(cone, x, mode).writes_float]
     return not unflushed(cone.target).isdisjoint((flushed_by(in_source) - unflushed(cone.source)) | flushed_by(results))
@@ -234,7 +266,8 @@ def _with_finite_inputs(cone: Cone, mode: Mode, claim: Claim) -> Refinement:
 
 def _is_narrower(cone: Cone, mode: Mode, claim: Refinement) -> bool:
     """Than what the source alone computes, or if that is no float, than what it reads."""
-    own = _own(cone, SOURCE)
+    root = cone.entries[cone.source]
+    own = _own(cone, SOURCE) or [root] * (root.kind is g.ALU)
     widths = [x.bits for x in own if template_of(cone, x, mode).writes_float] or [
         x.lanes[0].width for x in values_of(claim.source) if x.is_float
     ]

@@ -16,7 +16,7 @@ from nirverify.equiv.program import Program
 from nirverify.equiv.results import Unsupported
 from nirverify.equiv.symbolic import graph as g
 from nirverify.equiv.symbolic.graph import Node
-from nirverify.equiv.symbolic.memory import VISIBLE, ZEROS, Area, Cell, Memory
+from nirverify.equiv.symbolic.memory import LEFT, VISIBLE, ZEROS, Area, Cell, Memory
 from nirverify.ir import operands
 from nirverify.ir.instruction import Instruction
 from nirverify.ir.intrinsics import Effects
@@ -76,6 +76,7 @@ class Encoder(Execution[Node]):
         self.path = self.graph.true
         self._promised: set[Node] = set()  # by the current instruction
         self._risked: list[Node] = []
+        self._makers: dict[Node, dict[object, int]] = {}  # of each node that reads an undef
         self.open_loops: tuple[Node, ...] = ()
         self.visible = (*VISIBLE, *["shader_out"] * (program.shader.stage in SHARED_OUTPUTS))
         self.state: State = {name: self._initial(name) for name in self.visible}
@@ -100,7 +101,16 @@ class Encoder(Execution[Node]):
         return value.detail if value.kind is g.CONSTANT else None
 
     def operate(self, operation: Operation, operands: Sequence[Node]) -> Node:
-        return self.graph.operate(operation, operands)
+        return self._kept_apart(self.graph.operate(operation, operands))
+
+    def _kept_apart(self, node: Node, maker: object = None) -> Node:
+        """Two instructions that read an undef may differ, however alike they are."""
+        for operand in node.operands:
+            if operand.kind is g.UNDEFINED and not operand.detail:
+                makers = self._makers.setdefault(node, {})
+                number = makers.setdefault(maker or self.current, len(makers))
+                return self.graph.with_undef(node, number)
+        return node
 
     def without_zero_sign(self, value: Node) -> Node:
         return value.operands[0] if value.is_a(ANY_ZERO) else value
@@ -109,7 +119,7 @@ class Encoder(Execution[Node]):
         self, symbol: Symbol, lane: int, bits: int, operands: Sequence[Node], largest: int | None = None
     ) -> Node:
         self.notes.symbols.add(symbol)
-        node = self.graph.node(g.FUNCTION, bits, (symbol, lane, largest), tuple(operands))
+        node = self._kept_apart(self.graph.node(g.FUNCTION, bits, (symbol, lane, largest), tuple(operands)))
         self.notes.reads.setdefault((self.current if operands else symbol, lane), node)
         return node
 
@@ -128,9 +138,11 @@ class Encoder(Execution[Node]):
         if condition is not self.graph.true:
             self._promised.add(condition)
             is_speculative = not access.writes and "speculatable" in access.flags
-            self.notes.promises[
-                Promise(what, self.path, condition, not access.writes, self.open_loops, is_speculative)
-            ] = None
+            path, deref = self.path, access.sources.get("deref")
+            if access.writes and memory_of(self.pointer(deref).space if deref else access.space) in self.visible:
+                path = self.graph.and_(path, self.graph.not_(self.state[DEMOTED]))  # a helper makes no such store
+            promise = Promise(what, path, condition, not access.writes, self.open_loops, is_speculative)
+            self.notes.promises[promise] = None
 
     def promise_below(self, value: Node, limit: int, access: Access, what: str) -> None:
         if limit < 1 << value.bits:
@@ -270,9 +282,7 @@ class Encoder(Execution[Node]):
             Symbol(what, (place.bits, cells[0].area, *sorted(access.flags & ORDERED))), (*address, *data, *held)
         )
         # What it saw may be what a later load sees.
-        self._store_visible(
-            name, [(x, self._outcome(event, "what is left", i, x.area.bits)) for i, x in enumerate(cells)]
-        )
+        self._store_visible(name, [(x, self._outcome(event, LEFT, i, x.area.bits)) for i, x in enumerate(cells)])
         result = self._outcome(event, "what is read", 0, place.bits)
         self.notes.reads.setdefault((self.current, 0), result)
         return result

@@ -32,6 +32,7 @@ from nirverify.equiv.symbolic.memory import Memory
 from nirverify.ir.structure import Block, If, Loop, blocks, first_block
 
 OUTPUTS = "the outputs"
+LAST_STORES = "which shared memory it stores to after the last barrier"
 _MOST_UNROLLED = 200_000  # instructions
 _HOPEFUL_ROUNDS = 4
 
@@ -100,6 +101,8 @@ class Flow(Branches):
         }
         unseen = ("image", *["shared"] * self.program.ends_with_shared_memory)  # an image holds only events
         results |= {f"{name} memory": state[name] for name in self.visible if name not in unseen}
+        if self.program.ends_with_shared_memory:
+            results[LAST_STORES] = state["shared"]
         beyond = exits[BEYOND].condition if BEYOND in exits else graph.false
         survives = graph.not_(graph.or_(terminated, state[DEMOTED]))
         return Encoding(results, survives, beyond, self._cycles, self.notes, self.assumptions)
@@ -210,6 +213,7 @@ class Flow(Branches):
         for attempt in itertools.count():
             undo()
             heads = {name: graph.carried(bits) for name, bits in varying.items()}
+            self.memory.shared_heads.update(heads[name] for name in self.visible if name in heads)
             start = self.state = entry | heads
             exits = self._sequence(iteration, mark)
             back = exits.pop(ON, None)

@@ -4,10 +4,23 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 from nirverify.equiv.operations import Mode, Operation, evaluator, template
 from nirverify.rules.lowerings import is_loose
-from nirverify.terms import FLOATS, softfloat
+from nirverify.semantics.opcodes import opcodes_of
+from nirverify.terms import FLOATS, core, softfloat
+
+
+@lru_cache(maxsize=4096)
+def _hides_a_choice(operation: Operation, widths: tuple[int, ...], mode: Mode) -> bool:
+    """One that its types do not show: it is `*mp`, or it computes with floats that are packed into integers."""
+    opcode, shape = opcodes_of(mode.dialect).get(operation.name), template(operation, widths, mode, 0)
+    if opcode and opcode.full_precision:
+        return True
+    packed = {x for x, is_float in zip(shape.operands, shape.reads_float, strict=True) if not is_float}
+    floats = [x.args[0] for x in core.walk(shape.bits) if x.op == "fp.from_bits"]
+    return not packed.isdisjoint(core.walk(*floats))
 
 
 def fold(operation: Operation, constants: Sequence[tuple[int, int]], mode: Mode, choosing: bool) -> int | None:
@@ -22,6 +35,8 @@ def fold(operation: Operation, constants: Sequence[tuple[int, int]], mode: Mode,
         return None
     read = [x for x, is_float in zip(constants, shape.reads_float, strict=True) if is_float]
     floats = read + [(operation.bits, value)] * shape.writes_float
+    if not choosing and _hides_a_choice(operation, widths, mode):
+        return None
     if choosing or not floats:
         return value
     is_arithmetic = shape.computes and shape.writes_float

@@ -13,7 +13,7 @@ from nirverify.semantics.opcodes.faults import FALSE_PROPERTIES
 
 # The kinds of node, each with its detail and its operands. Those that stand for memory have no bits.
 CONSTANT = "constant"  # its value
-UNDEFINED = "undefined"
+UNDEFINED = "undefined"  # a number, which only keeps its users apart
 ALU = "alu"  # an Operation
 FUNCTION = "function"  # (symbol, lane, largest value); of its operands alone
 QUAD = "quad"  # the same; the first operand is where it runs
@@ -82,7 +82,12 @@ class Graph:
         return self.node(CONSTANT, bits, value & (1 << bits) - 1)
 
     def undefined(self, bits: int) -> Node:
-        return self.node(UNDEFINED, bits)
+        return self.node(UNDEFINED, bits, 0)
+
+    def with_undef(self, node: Node, number: int) -> Node:
+        """The same operation, on the undefs of that number."""
+        operands = [self.node(UNDEFINED, x.bits, number) if x.kind is UNDEFINED else x for x in node.operands]
+        return self.node(node.kind, node.bits, node.detail, tuple(operands))
 
     def carried(self, bits: int) -> Node:
         return self.node(CARRIED, bits, len(self._nodes))
@@ -163,7 +168,7 @@ class Graph:
         return self.operate(Operation(name, bits or a.bits), [a, self.constant(b, a.bits) if isinstance(b, int) else b])
 
     def equal(self, a: Node, b: Node) -> Node:
-        return self.true if a is b else self.alu("ieq", a, b, 1)
+        return self.true if a is b and a.kind is not UNDEFINED else self.alu("ieq", a, b, 1)
 
     def not_(self, a: Node) -> Node:
         if a.kind is CONSTANT:
@@ -188,10 +193,9 @@ class Graph:
             return a if condition.detail else b
         if condition.detail == NOT:
             condition, a, b = condition.operands[0], b, a
-        if a.is_a("bcsel") and a.operands[0] is condition:
-            a = a.operands[1]
-        if b.is_a("bcsel") and b.operands[0] is condition:
-            b = b.operands[2]
+        if condition.kind is not UNDEFINED:
+            a = a.operands[1] if a.is_a("bcsel") and a.operands[0] is condition else a
+            b = b.operands[2] if b.is_a("bcsel") and b.operands[0] is condition else b
         if a is b:
             return a
         if a.bits == 1:

@@ -92,6 +92,11 @@ class Matcher:
                     else self.graph.implies(source.operands[0], other.operands[0])
                 ):
                     return other
+        if (
+            any(x.kind is g.UNDEFINED for x in source.operands)
+            and (first := self.graph.with_undef(source, 0)) in self._targets
+        ):
+            return first
         if (constant := self.graph.folded(source)) is not source:
             return constant
         if source.is_a("bcsel") and any(arm.kind is g.UNDEFINED for arm in source.operands[1:]):
@@ -194,14 +199,22 @@ class Matcher:
 
     def _by_cells(self, source: Node, target: Node, guard: Node, thorough: bool) -> bool:
         """Two memories that grew from the same one differ at most where one of them is written."""
-        graph, memory = self.graph, self.memory
+        memory = self.memory
         if (apart := memory.since_common(source, target)) is None:
             return self._by_cases(source, target, guard)
-        cells = {cell: None for node in apart if node.kind is g.WRITE for cell, _ in memory.written(node)}
-        if not all(self.refines(memory.read(source, x), memory.read(target, x), guard, thorough) for x in cells):
+        if any(x.kind is g.ALU and x.operands[0].kind is g.UNDEFINED for x in apart):  # one arm must do for all cells
+            return source.kind is g.ALU and any(self.refines(x, target, guard, thorough) for x in source.operands[1:])
+        reads = ((memory.read(source, x), memory.read(target, x)) for x in memory.cells_of(apart))
+        if not all(self.refines(*pair, guard, thorough) for pair in reads):
             return False
-        # To store what is there already would still race with an invocation that owns the cell.
-        written = (memory.where_written(cell, apart, source, target) for cell in cells if memory.is_shared(source))
+        return not memory.is_shared(source) or self.stores_no_more(source, target, guard)
+
+    def stores_no_more(self, source: Node, target: Node, guard: Node) -> bool:
+        """To store what is there already would still race with an invocation that owns the cell."""
+        graph, memory = self.graph, self.memory
+        if (apart := memory.since_common(source, target)) is None:
+            return False
+        written = (memory.where_written(cell, apart, source, target) for cell in memory.cells_of(apart))
         return all(
             graph.implies(new, old) or self.refines(graph.true, old, graph.and_(guard, new)) for old, new in written
         )
@@ -271,8 +284,8 @@ class Matcher:
 
     def _keeps_its_rounding(self, root: Node, node: Node, side: int) -> bool:
         """A premise or a shared condition is true as it is computed, which says nothing of it over the reals."""
-        is_condition = side & PREMISE or (side & BOTH == BOTH and node.bits == 1)
-        if is_condition and node is not root and self._lookalikes.is_float(node):
+        is_test = node.bits == 1 and (side & BOTH == BOTH or (side & PREMISE and node.operands[0].bits > 1))
+        if is_test and node is not root:
             return True
         return bool(side & SOURCE) and _is_exact(root, node)
 

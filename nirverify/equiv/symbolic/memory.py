@@ -16,6 +16,7 @@ from nirverify.equiv.symbolic.sums import Sums
 
 _PAGE = 256  # one node holds the writes to this many neighbouring offsets, in any order
 ZEROS = "zeros"
+LEFT = "what is left"  # in a cell by an access that others may race with
 VISIBLE = ("buffer", "shared", "task_payload", "image")  # to other invocations
 
 
@@ -38,6 +39,7 @@ class Memory:
     def __init__(self, graph: Graph, pair: Pair, reach: int) -> None:
         self.graph, self.sums, self._pair, self._reach = graph, Sums(graph), pair, reach
         self.bindings: dict[Node, object] = {}  # of handles
+        self.shared_heads: set[Node] = set()  # memories at the head of a loop that others can see
         self.was_cut_short = False
         self._read: dict[tuple[Node, Cell], Node] = {}
 
@@ -51,14 +53,19 @@ class Memory:
         area, handle, base, offset = cell
         held = {offset: value}
         if _is_beside(cell, memory) and memory.detail[1][0] // _PAGE == offset // _PAGE:
-            held = dict(zip(memory.detail[1], memory.operands[3:], strict=True)) | held
-            memory = memory.operands[0]
+            earlier = dict(zip(memory.detail[1], memory.operands[3:], strict=True))
+            # A store that an atomic follows is not dead: another invocation's atomic may come between.
+            if _is_stored(value) or offset not in earlier or not _is_stored(earlier[offset]):
+                held, memory = earlier | held, memory.operands[0]
         offsets = tuple(sorted(held))
         return self.graph.node(WRITE, 0, (area, offsets), (memory, handle, base, *[held[x] for x in offsets]))
 
     def written(self, write: Node) -> Iterator[tuple[Cell, Node]]:
         (area, offsets), (_, handle, base, *values) = write.detail, write.operands
         return ((Cell(area, handle, base, offset), value) for offset, value in zip(offsets, values, strict=True))
+
+    def cells_of(self, nodes: Sequence[Node]) -> list[Cell]:
+        return list({cell: None for node in nodes if node.kind is WRITE for cell, _ in self.written(node)})
 
     def read(self, memory: Node, cell: Cell, reach: int | None = None) -> Node:
         found = self._read.get((memory, cell))
@@ -125,19 +132,23 @@ class Memory:
     def is_shared(self, memory: Node) -> bool:
         while memory.kind in (ALU, WRITE):
             memory = memory.operands[memory.kind is ALU]
-        return memory.kind is MEMORY and memory.detail in (*VISIBLE, "shader_out")
+        return memory in self.shared_heads or (memory.kind is MEMORY and memory.detail in (*VISIBLE, "shader_out"))
 
     def where_written(self, cell: Cell, nodes: Sequence[Node], *memories: Node) -> list[Node]:
-        """For each memory, the condition under which one of these nodes writes the cell."""
+        """For each memory, the condition under which one of these nodes stores to the cell."""
         graph, found = self.graph, dict[Node, Node]()
         for node in nodes:
             earlier = [found.get(x, graph.false) for x in node.operands[:3]]
             if node.kind is ALU:
                 found[node] = graph.select(node.operands[0], *earlier[1:])
-            elif _is_beside(cell, node) or self._are_apart(cell, node):
-                found[node] = graph.true if _is_beside(cell, node) and cell.offset in node.detail[1] else earlier[0]
+            elif _is_beside(cell, node):
+                is_hit = cell.offset in node.detail[1] and _is_stored(self.read(node, cell))
+                found[node] = graph.true if is_hit else earlier[0]
             else:
-                found[node] = reduce(graph.or_, [self._is_same(cell, x) for x, _ in self.written(node)], earlier[0])
+                stores = () if self._are_apart(cell, node) else self.written(node)
+                found[node] = reduce(
+                    graph.or_, [self._is_same(cell, x) for x, v in stores if _is_stored(v)], earlier[0]
+                )
         return [found.get(x, graph.false) for x in memories]
 
     def rebuilt(self, node: Node, operands: Sequence[Node]) -> Node:
@@ -152,6 +163,10 @@ class Memory:
         for offset, value in zip(node.detail[1], values, strict=True):
             memory = self.write(memory, self.cell(node.detail[0], handle, self.graph.alu("iadd", base, offset)), value)
         return memory
+
+
+def _is_stored(value: Node) -> bool:
+    return value.kind is not FUNCTION or bool(value.detail[0].name != LEFT)
 
 
 def _is_beside(cell: Cell, memory: Node) -> bool:

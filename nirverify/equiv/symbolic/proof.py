@@ -14,7 +14,7 @@ from nirverify.equiv.pair import Pair
 from nirverify.equiv.results import Unsupported
 from nirverify.equiv.symbolic import induction
 from nirverify.equiv.symbolic.effort import Effort
-from nirverify.equiv.symbolic.flow import OUTPUTS, Cycle, Encoding, Flow, Plan, first_exit
+from nirverify.equiv.symbolic.flow import LAST_STORES, OUTPUTS, Cycle, Encoding, Flow, Plan, first_exit
 from nirverify.equiv.symbolic.graph import Graph
 from nirverify.equiv.symbolic.induction import Correspondence, Goal, Side
 from nirverify.equiv.symbolic.matching import Matcher
@@ -96,6 +96,8 @@ class Attempt:
         def holds(goal: Goal) -> bool:
             target = matcher.rewritten(goal.target) if goal.target in correspondence.given else goal.target
             claim = matcher.rewritten(goal.source), target, graph.and_(goal.guard, within)
+            if goal.what == LAST_STORES:  # what they store is lost, but a neighbour may be reading the cell
+                return matcher.refines(*claim) or matcher.stores_no_more(*claim)
             return matcher.refines(*claim) or bool(effort and not effort.is_spent and promises.help_to_prove(*claim))
 
         failures = (goal.what for goal in (*correspondence.goals, *goals) if not holds(goal))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from nirverify.equiv.operations import WRAPS, Operation
-from nirverify.equiv.symbolic.graph import ALU, CONSTANT, FUNCTION, Graph, Node
+from nirverify.equiv.symbolic.graph import ALU, CONSTANT, FUNCTION, UNDEFINED, Graph, Node
 from nirverify.ir.instruction import NO_UNSIGNED_WRAP
 
 _MOST_TERMS = 12
@@ -37,7 +37,7 @@ class Sums:
         return self._sums[root]
 
     def _parts(self, node: Node) -> list[tuple[Node, int]]:
-        if node.kind is not ALU:
+        if node.kind is not ALU or any(x.kind is UNDEFINED for x in node.operands):  # two undefs do not cancel
             return []
         name, first, last = node.detail.name, node.operands[0], node.operands[-1]
         if name in ("iadd", "isub"):
