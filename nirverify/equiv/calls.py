@@ -93,6 +93,8 @@ def call_of(instruction: Instruction, table: Table) -> Call:
         if call.image_action == "store" and len(reads) > 3:  # of the channels that its format has
             channels = re.findall(r"([a-z])\d+", indices.get("format", "").partition("_")[0])
             reads[3] = min(reads[3], len(channels) if channels and set(channels) == set("rgb"[: len(channels)]) else 4)
+    elif reads and (call.image_action or name in ("get_ssbo_size", "get_ubo_size")):
+        call = call._replace(handles=(0,) * ("non-uniform" not in indices.get("access", "")))
     is_free = is_image or name in _FREE or name.startswith("load_barycentric_")
     meaning = Meaning.PLAIN if name in _PLAIN or name in LANEWISE else Meaning.FREE if is_free else Meaning.INVENTED
     shapes = [(source.value.bits, count) for source, count in zip(instruction.sources, reads, strict=True)]

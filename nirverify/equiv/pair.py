@@ -63,6 +63,8 @@ class Pair:
             for program in (before, after)
             for call in program.calls.values()
         )
+        # Then outputs count at each emit, and not at the end.
+        self.emits = all(any(x.opcode.startswith("emit_vertex") for x in program.calls) for program in (before, after))
         self.units: dict[str, int] = {}  # by memory: the most bits that no access takes only a part of
         for access in accesses:
             divisor, remainder = access.alignment

@@ -11,11 +11,13 @@ from nirverify.equiv.pair import Pair
 from nirverify.equiv.step import read_program
 from tests.support.shaders import shader
 
+STAGES = ("VERTEX", "TESS_CTRL", "GEOMETRY", "FRAGMENT")
+
 
 def cases():
     for case in Path(__file__).with_name("pairs.txt").read_text().split("\n=== ")[1:]:
         title, _, rest = case.partition("\n")
-        stage = next((word for word in title.split() if word in ("VERTEX", "TESS_CTRL", "FRAGMENT")), "COMPUTE")
+        stage = next((word for word in title.split() if word in STAGES), "COMPUTE")
         before, *later = re.split(r"^--> (\w+)\n", rest, flags=re.MULTILINE)
         for number, (verdict, after) in enumerate(zip(later[::2], later[1::2], strict=True)):
             yield pytest.param(shader(before, stage), shader(after, stage), verdict, id=f"{title} {number} {verdict}")

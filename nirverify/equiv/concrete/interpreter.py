@@ -41,7 +41,8 @@ class Interpreter(Storage):
             self.enter(self.program.entry)
             self._body(self.program.entry)
         killed = self._killed or self.constant(0, 1)
-        unseen = (*OWN, *["shared"] * self.program.ends_with_shared_memory, *["shader_out"] * killed.value)
+        unseen = (*OWN, *["shared"] * self.program.ends_with_shared_memory)
+        unseen += ("shader_out",) * (killed.value or self.pair.emits)
         seen = {cell: held for cell, held in self._memory.items() if cell.memory not in unseen}
         self.current = self.program.shader.functions[-1].end
         self._record(Symbol("the end"), [killed], seen)

@@ -13,7 +13,7 @@ from nirverify.equiv.pair import Pair
 from nirverify.equiv.program import Program
 from nirverify.equiv.results import Unsupported
 from nirverify.equiv.symbolic.encoder import DEMOTED, Encoder, State
-from nirverify.equiv.symbolic.graph import CONSTANT, Node
+from nirverify.equiv.symbolic.graph import CONSTANT, FROZEN, FUNCTION, UNDEFINED, Node
 from nirverify.equiv.symbolic.memory import Memory
 from nirverify.ir.instruction import Instruction
 from nirverify.ir.structure import Block, Body, If, Loop
@@ -166,7 +166,7 @@ class Branches(Encoder):
 
     def _arrive(self, to: Instruction) -> None:
         values = [self.state.pop((to, lane), self.undefined(to.bits)) for lane in range(to.components)]
-        self.values[to] = tuple([self._kept_apart(x, to) for x in values])
+        self.values[to] = tuple([self._kept_apart(x, (to, lane)) for lane, x in enumerate(values)])
 
     def _if(self, node: If) -> Exits:
         graph, condition = self.graph, self.condition(node.condition)
@@ -174,6 +174,8 @@ class Branches(Encoder):
             condition = graph.folded(condition)  # as Mesa counts iterations
         if condition.kind is CONSTANT:
             return self._sequence(lambda: self._body(node.then if condition.detail else node.otherwise))
+        if condition.kind is UNDEFINED or condition in self._arbitrary:
+            condition = self._kept_apart(graph.node(FUNCTION, 1, FROZEN, (condition,)), node)
         then = self._sequence(lambda: self._body(node.then), condition)
         otherwise = self._sequence(lambda: self._body(node.otherwise), graph.not_(condition))
         exits = {}

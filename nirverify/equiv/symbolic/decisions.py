@@ -74,12 +74,11 @@ def _may_cancel(cone: Cone, mode: Mode) -> list[Entry]:
         return []
     own = _own(cone, TARGET)
     sums = [x for x in own if x.detail.name.startswith(("fadd", "ffma")) and not x.detail.flags & NO_TRANSFORM]
-
-    def unsigned(place: int) -> Entry:
-        entry = cone.entries[place]
-        return unsigned(entry.operands[0]) if entry in own and entry.detail.name in ("fneg", "fabs") else entry
-
-    return [inner for x in sums for place in x.operands if (inner := unsigned(place)) in sums]
+    inner = {place for x in sums for place in x.operands}
+    for place in range(cone.target, -1, -1):
+        if place in inner and (entry := cone.entries[place]) in own and not entry.detail.flags & NO_TRANSFORM:
+            inner.update(entry.operands if template_of(cone, entry, mode).writes_float else ())
+    return [x for place in sorted(inner) if (x := cone.entries[place]) in sums]
 
 
 def _precisions(cone: Cone, mode: Mode) -> Sequence[Precision | None]:
@@ -174,8 +173,15 @@ def _is_allowed(cone: Cone, mode: Mode, context: Context) -> bool:
     return False
 
 
-def _compares(cone: Cone, entry: Entry) -> bool:
-    return entry.bits == 1 and cone.entries[entry.operands[0]].bits > 1
+def _tests(cone: Cone, mode: Mode) -> Iterator[int]:
+    """The places of the source's comparisons, and of the floats that its selects compare with zero."""
+    for place, entry in enumerate(cone.entries):
+        if entry.kind is g.ALU and entry.sides & SOURCE and (opcode := opcodes_of(mode.dialect).get(entry.detail.name)):
+            gives_a_truth = opcode.output.base == "bool" or opcode.name in ("slt", "sge", "seq", "sne")
+            if opcode.selection and opcode.inputs[0].base == "float":
+                yield entry.operands[0]
+            elif gives_a_truth and cone.entries[entry.operands[0]].bits > 1:
+                yield place
 
 
 def _is_inexact_throughout(cone: Cone, mode: Mode) -> bool:
@@ -184,15 +190,12 @@ def _is_inexact_throughout(cone: Cone, mode: Mode) -> bool:
     for place, entry in enumerate(cone.entries):
         if entry.kind is g.ALU and (_carried(entry, mode) & EXACT or not inexact.isdisjoint(entry.operands)):
             inexact.add(place)
-    bare = {cone.source}
-    needed = bare | {
-        at for at, x in enumerate(cone.entries) if x.kind is g.ALU and x.sides & SOURCE and _compares(cone, x)
-    }
+    bare, needed = {cone.source}, {cone.source, *_tests(cone, mode)}
     for place in range(cone.source, -1, -1):
         entry = cone.entries[place]
         if place in bare and entry.kind is g.ALU and not _carried(entry, mode) & EXACT:
             bare.update(entry.operands)
-            needed.update([place, *entry.operands[1:] * (entry.detail.name == "bcsel")])
+            needed.update([place, *entry.operands[1:] * ("csel" in entry.detail.name)])
     return needed <= inexact
 
 

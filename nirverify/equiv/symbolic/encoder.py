@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from nirverify.equiv.accesses import ORDERED, Access
 from nirverify.equiv.addresses import PRIVATE, Place
@@ -16,7 +16,7 @@ from nirverify.equiv.program import Program
 from nirverify.equiv.results import Unsupported
 from nirverify.equiv.symbolic import graph as g
 from nirverify.equiv.symbolic.graph import Node
-from nirverify.equiv.symbolic.memory import LEFT, VISIBLE, ZEROS, Area, Cell, Memory
+from nirverify.equiv.symbolic.memory import VISIBLE, ZEROS, Area, Cell, Memory
 from nirverify.ir import operands
 from nirverify.ir.instruction import Instruction
 from nirverify.ir.intrinsics import Effects
@@ -34,7 +34,7 @@ class Own(NamedTuple):
 
     space: str
     area: tuple[object, ...]
-    cell: tuple[object, ...] = ()
+    cell: tuple[Any, ...] = ()
 
 
 class Promise(NamedTuple):
@@ -60,6 +60,7 @@ class Notes:
     risks: set[Site] = field(default_factory=set)  # the addresses of each load that may fault
     handles: set[Site] = field(default_factory=set)  # that must be dynamically uniform
     symbols: set[Symbol] = field(default_factory=set)
+    outputs: set[Own] = field(default_factory=set)  # that others see, at an emit or at the end
     reads: dict[Hashable, Node] = field(default_factory=dict)  # inputs, by the names that a World takes hints by
 
     def facts(self) -> list[Promise]:
@@ -77,13 +78,15 @@ class Encoder(Execution[Node]):
         self._promised: set[Node] = set()  # by the current instruction
         self._risked: list[Node] = []
         self._makers: dict[Node, dict[object, int]] = {}  # of each node that reads an undef
+        self._lane = 0  # counts those of the current instruction
+        self._arbitrary: set[Node] = set()  # made of an undef on every path
         self.open_loops: tuple[Node, ...] = ()
         self.visible = (*VISIBLE, *["shader_out"] * (program.shader.stage in SHARED_OUTPUTS))
         self.state: State = {name: self._initial(name) for name in self.visible}
         self.state |= {WORLD: self.graph.constant(0, 32), DEMOTED: self.graph.false}
 
     def execute(self, line: Instruction) -> None:
-        self._promised, self._risked = set(), []
+        self._promised, self._risked, self._lane = set(), [], 0
         super().execute(line)
         if self._risked:
             self.notes.risks.add(Site(self.path, tuple(self._risked)))
@@ -104,12 +107,17 @@ class Encoder(Execution[Node]):
         return self._kept_apart(self.graph.operate(operation, operands))
 
     def _kept_apart(self, node: Node, maker: object = None) -> Node:
-        """Two instructions that read an undef may differ, however alike they are."""
+        """Two instructions or lanes that read an undef may differ, however alike they are."""
         for operand in node.operands:
-            if operand.kind is g.UNDEFINED and not operand.detail:
-                makers = self._makers.setdefault(node, {})
-                number = makers.setdefault(maker or self.current, len(makers))
-                return self.graph.with_undef(node, number)
+            if operand.kind is g.UNDEFINED or operand in self._arbitrary:
+                break
+        else:
+            return node
+        if any(x.kind is g.UNDEFINED and not x.detail for x in node.operands):
+            makers, self._lane = self._makers.setdefault(node, {}), self._lane + 1
+            node = self.graph.with_undef(node, makers.setdefault(maker or (self.current, self._lane), len(makers)))
+        if not node.is_a("bcsel"):
+            self._arbitrary.add(node)
         return node
 
     def without_zero_sign(self, value: Node) -> Node:
@@ -132,14 +140,16 @@ class Encoder(Execution[Node]):
             x.kind is g.CARRIED for x in g.walk(operands, lambda x: x.id < self.open_loops[0].id)
         ):
             more += self.open_loops  # after a loop, the other invocations hold the values of other iterations
-        return self.graph.node(kind, call.instruction.bits, (call.symbol, lane, None), (self.path, *operands, *more))
+        path = self.graph.placed(self.path)
+        return self.graph.node(kind, call.instruction.bits, (call.symbol, lane, None), (path, *operands, *more))
 
     def _promise(self, condition: Node, access: Access, what: str) -> None:
         if condition is not self.graph.true:
             self._promised.add(condition)
             is_speculative = not access.writes and "speculatable" in access.flags
             path, deref = self.path, access.sources.get("deref")
-            if access.writes and memory_of(self.pointer(deref).space if deref else access.space) in self.visible:
+            space = self.pointer(deref).space if deref else access.space
+            if access.writes and space not in (*PRIVATE, "scratch"):
                 path = self.graph.and_(path, self.graph.not_(self.state[DEMOTED]))  # a helper makes no such store
             promise = Promise(what, path, condition, not access.writes, self.open_loops, is_speculative)
             self.notes.promises[promise] = None
@@ -212,7 +222,7 @@ class Encoder(Execution[Node]):
         if place.outside:
             return self.undefined(place.bits)
         self.notes.loads.setdefault(cells[0], []).append(self._promised)
-        if place.space in BUFFERS and "speculatable" not in access.flags:
+        if place.space in (*BUFFERS, "ubo") and "speculatable" not in access.flags:
             address = (cells[0].handle, self.memory.sums.canonical(place.offset))
             self._risked.append(self.graph.node(g.FUNCTION, 32, (Symbol("address", cells[0].area), 0, None), address))
         if place.space in ("scratch", "shader_out") and self.pair.has_unknown_writes:
@@ -246,6 +256,7 @@ class Encoder(Execution[Node]):
         if not self._own(place, cells[0]):
             if not access.flags.isdisjoint(ORDERED):
                 self._ordered(f"ordered stores to {name} memory", access, place, cells, (value,))
+                parts = [(cell, self.memory.raced(part)) for cell, part in parts]
             self._store_visible(name, parts)
             return
         for cell, part in parts:
@@ -282,7 +293,10 @@ class Encoder(Execution[Node]):
             Symbol(what, (place.bits, cells[0].area, *sorted(access.flags & ORDERED))), (*address, *data, *held)
         )
         # What it saw may be what a later load sees.
-        self._store_visible(name, [(x, self._outcome(event, LEFT, i, x.area.bits)) for i, x in enumerate(cells)])
+        self._store_visible(
+            name,
+            [(x, self.memory.raced(self._outcome(event, "what is left", i, x.area.bits))) for i, x in enumerate(cells)],
+        )
         result = self._outcome(event, "what is read", 0, place.bits)
         self.notes.reads.setdefault((self.current, 0), result)
         return result
@@ -293,6 +307,7 @@ class Encoder(Execution[Node]):
     def outputs(self, state: State) -> Node:
         owned = sorted((x for x in state if isinstance(x, Own) and x.space == "shader_out"), key=repr)
         names = tuple(name for name in owned if state[name].kind is not g.UNDEFINED)
+        self.notes.outputs.update(names)
         return self.graph.node(g.RECORD, 0, names, tuple(state[name] for name in names))
 
     def effect(self, call: Call, sources: Sequence[Node], image: tuple[Node, ...]) -> Sequence[Node]:
@@ -329,12 +344,14 @@ class Encoder(Execution[Node]):
         line, zero = call.instruction, self.constant(0, 32)
         cell = Cell(Area((32,), (), 32), self._handle(image, call.binding, call.flags), zero, 0)
         is_constant = "volatile" not in call.flags and not call.flags.isdisjoint(("readonly", "reorderable"))
+        if call.image_action == "load" and "speculatable" not in call.flags:
+            self._risked.append(self.graph.node(g.FUNCTION, 32, (Symbol("address"), 0, None), tuple(sources)))
         if call.image_action == "load" and (is_constant or call.flags.isdisjoint(ORDERED)):
             is_written = self.pair.is_written("image", call.binding)
             memory = self._initial("constant image") if is_constant or not is_written else self.state["image"]
             version = self.memory.read(memory, cell)
             return [self.function(call.symbol, x, line.bits, [*sources, version]) for x in range(line.components)]
         self.notes.symbols.add(call.symbol)
-        event = self._event(call.symbol, (*sources, self.constant(bool(call.flags & ORDERED), 1)))
+        event = self._event(call.symbol, (*sources, *[self.constant(x in call.flags, 1) for x in sorted(ORDERED)]))
         self._store_visible("image", [(cell, event)])
         return [self._outcome(event, "result", lane, line.bits) for lane in range(line.components)]

@@ -90,7 +90,7 @@ class Flow(Branches):
         killed = exits.get(TERMINATE)
         if not ends and not killed:
             raise Unsupported("a shader that never ends")
-        outputs = self.outputs(self._joined(ends).state if ends else {})
+        outputs = self.outputs(self._joined(ends).state if ends and not self.pair.emits else {})
         state = self._joined([*filter(None, [killed]), *ends]).state
         terminated = killed.condition if killed else graph.false
         results = {
@@ -208,11 +208,11 @@ class Flow(Branches):
         """Takes everything to stay as it is, and tries again with what turns out to change."""
         graph, entry, undo = self.graph, self.state, self._undoer()
         varying = self._varying.setdefault(loop, {})
-        mark, outer = graph.carried(1), self.open_loops
+        mark, outer = graph.mark(), self.open_loops
         self.open_loops += (mark,)
         for attempt in itertools.count():
             undo()
-            heads = {name: graph.carried(bits) for name, bits in varying.items()}
+            heads = {name: graph.head(mark, bits) for name, bits in varying.items()}
             self.memory.shared_heads.update(heads[name] for name in self.visible if name in heads)
             start = self.state = entry | heads
             exits = self._sequence(iteration, mark)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
 from typing import Any
 
+from nirverify.equiv.calls import Symbol
 from nirverify.equiv.operations import ANY_ZERO, JOIN, SLICE, Mode, Operation, template
 from nirverify.equiv.symbolic.folding import fold
 from nirverify.ir.instruction import PRESERVE_SZ
@@ -25,6 +27,7 @@ WRITE = "write"  # (area, offsets); memory, handle, base, and a value for each o
 LOAD = "load"  # an area; memory, handle, offset
 RECORD = "record"  # names; a value for each
 
+FROZEN = (Symbol("a branch on an undef"), 0, None)  # the function that gives the way that it goes
 NOT, AND, OR = (Operation(name, 1) for name in ("inot", "iand", "ior"))
 
 
@@ -62,6 +65,7 @@ class Graph:
         self.mode = mode
         self._opcodes = opcodes_of(mode.dialect)
         self._nodes: dict[tuple[object, ...], Node] = {}
+        self._loops: dict[Node, frozenset[Node]] = {}
         self._folds: dict[Node, Node] = {}
         self.false, self.true = self.constant(0, 1), self.constant(1, 1)
 
@@ -89,8 +93,33 @@ class Graph:
         operands = [self.node(UNDEFINED, x.bits, number) if x.kind is UNDEFINED else x for x in node.operands]
         return self.node(node.kind, node.bits, node.detail, tuple(operands))
 
-    def carried(self, bits: int) -> Node:
+    def _carried(self, bits: int) -> Node:
         return self.node(CARRIED, bits, len(self._nodes))
+
+    def head(self, mark: Node, bits: int) -> Node:
+        """A value at the head of the loop that has this mark."""
+        node = self._carried(bits)
+        self._loops[node] = frozenset([mark])
+        return node
+
+    def mark(self) -> Node:
+        node = self._carried(1)
+        self._loops[node] = frozenset([node])
+        return node
+
+    def loops_of(self, roots: Sequence[Node]) -> frozenset[Node]:
+        """The marks of the loops in which these may differ from one iteration to the next."""
+        found, none = self._loops, frozenset[Node]()
+        for node in walk(roots, found.__contains__) if found else ():
+            found[node] = none.union(*[found[x] for x in node.operands])
+        return none.union(*[found.get(x, none) for x in roots])
+
+    def placed(self, path: Node, values: Sequence[Node] = ()) -> Node:
+        """The path, saying which loops it comes after, since their values are then those of the last iteration."""
+        used = self.loops_of([path, *values])
+        around = self.literals(path) if used else {}
+        after = [self.not_(mark) for mark in sorted(used, key=lambda x: x.id) if mark not in around]
+        return reduce(self.and_, after, path)
 
     def operate(self, operation: Operation, operands: Sequence[Node]) -> Node:
         name = operation.name

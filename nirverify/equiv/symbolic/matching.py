@@ -97,6 +97,11 @@ class Matcher:
             and (first := self.graph.with_undef(source, 0)) in self._targets
         ):
             return first
+        if source.detail == g.FROZEN:  # chosen here once, for all that the branch decides
+            (condition,) = source.operands
+            if condition.kind is g.UNDEFINED:
+                return self.graph.false  # as Mesa chooses
+            return condition if condition.kind is g.CONSTANT or condition in self._targets else source
         if (constant := self.graph.folded(source)) is not source:
             return constant
         if source.is_a("bcsel") and any(arm.kind is g.UNDEFINED for arm in source.operands[1:]):
@@ -202,8 +207,6 @@ class Matcher:
         memory = self.memory
         if (apart := memory.since_common(source, target)) is None:
             return self._by_cases(source, target, guard)
-        if any(x.kind is g.ALU and x.operands[0].kind is g.UNDEFINED for x in apart):  # one arm must do for all cells
-            return source.kind is g.ALU and any(self.refines(x, target, guard, thorough) for x in source.operands[1:])
         reads = ((memory.read(source, x), memory.read(target, x)) for x in memory.cells_of(apart))
         if not all(self.refines(*pair, guard, thorough) for pair in reads):
             return False

@@ -16,7 +16,7 @@ from nirverify.equiv.symbolic.sums import Sums
 
 _PAGE = 256  # one node holds the writes to this many neighbouring offsets, in any order
 ZEROS = "zeros"
-LEFT = "what is left"  # in a cell by an access that others may race with
+_RACED = (Symbol("what an ordered access leaves"), 0, None)
 VISIBLE = ("buffer", "shared", "task_payload", "image")  # to other invocations
 
 
@@ -48,6 +48,10 @@ class Memory:
 
     def _offset(self, cell: Cell) -> Node:
         return self.graph.alu("iadd", cell.base, cell.offset)
+
+    def raced(self, value: Node) -> Node:
+        """To write in place of the value, for an access that others may race with. That is no plain store."""
+        return self.graph.node(FUNCTION, value.bits, _RACED, (value,))
 
     def write(self, memory: Node, cell: Cell, value: Node) -> Node:
         area, handle, base, offset = cell
@@ -81,7 +85,7 @@ class Memory:
             return graph.constant(0, cell.area.bits)
         if _is_beside(cell, memory) and cell.offset in memory.detail[1]:
             position: int = memory.detail[1].index(cell.offset)
-            return memory.operands[3 + position]
+            return _value_of(memory.operands[3 + position])
         if reach > 0 and memory.kind is ALU:
             return graph.select(memory.operands[0], *[self.read(arm, cell, reach - 1) for arm in memory.operands[1:]])
         if reach > 0 and memory.kind is WRITE:
@@ -90,7 +94,7 @@ class Memory:
             if memory.detail[0].bits == cell.area.bits and len(memory.detail[1]) <= 4 * reach:
                 found = self.read(memory.operands[0], cell, reach - 1 - len(memory.detail[1]) // 4)
                 for other, value in self.written(memory):
-                    found = graph.select(self._is_same(cell, other), value, found)
+                    found = graph.select(self._is_same(cell, other), _value_of(value), found)
                 return found
         self.was_cut_short |= memory.kind in (ALU, WRITE)
         return graph.node(LOAD, cell.area.bits, cell.area, (memory, cell.handle, self._offset(cell)))
@@ -142,7 +146,7 @@ class Memory:
             if node.kind is ALU:
                 found[node] = graph.select(node.operands[0], *earlier[1:])
             elif _is_beside(cell, node):
-                is_hit = cell.offset in node.detail[1] and _is_stored(self.read(node, cell))
+                is_hit = any(x.offset == cell.offset and _is_stored(value) for x, value in self.written(node))
                 found[node] = graph.true if is_hit else earlier[0]
             else:
                 stores = () if self._are_apart(cell, node) else self.written(node)
@@ -166,7 +170,11 @@ class Memory:
 
 
 def _is_stored(value: Node) -> bool:
-    return value.kind is not FUNCTION or bool(value.detail[0].name != LEFT)
+    return value.detail is not _RACED
+
+
+def _value_of(written: Node) -> Node:
+    return written if _is_stored(written) else written.operands[0]
 
 
 def _is_beside(cell: Cell, memory: Node) -> bool:

@@ -32,7 +32,7 @@ class Promises:
         self._old, self._new, self._matcher, self._graph = before.notes, after.notes, matcher, matcher.graph
         self._may_solve = may_solve
         self._marks = {head: cycle.mark for cycle in (*before.cycles, *after.cycles) for head in cycle.carried}
-        self._loops, self._used_loops = [cycle.mark for cycle in after.cycles], dict[Node, frozenset[Node]]()
+        self._loops = [cycle.mark for cycle in after.cycles]
         self._uniform: dict[Node, bool] = {}
         self.assumptions: set[str] = set()
 
@@ -74,18 +74,10 @@ class Promises:
         return not fact.is_speculative or any(fact.condition in conditions for conditions in made)
 
     def _placed(self, path: Node, values: Sequence[Node], may_hoist: bool = False) -> Node:
-        """The path, saying which loops it comes after, since their values are then those of the last iteration.
-
-        With `may_hoist` it is taken to be in the other loops, each of which runs once if it is entered.
-        """
-        graph = self._graph
-        for node in walk(values, self._used_loops.__contains__) if self._marks else ():
-            own = frozenset([self._marks[node]] if node in self._marks else [])
-            self._used_loops[node] = own.union(*[self._used_loops[x] for x in node.operands])
-        used = frozenset[Node]().union(*[self._used_loops.get(x, ()) for x in values])
-        around = graph.literals(path) if used else {}
-        after = [graph.not_(mark) for mark in sorted(used, key=lambda x: x.id) if mark not in around]
-        return reduce(graph.and_, after + [mark for mark in self._loops if may_hoist and mark not in used], path)
+        """With `may_hoist` it is taken to be in the loops that it does not depend on, which run once if entered."""
+        graph, used = self._graph, self._graph.loops_of([path, *values])
+        around = [mark for mark in self._loops if may_hoist and mark not in used]
+        return reduce(graph.and_, around, graph.placed(path, values))
 
     def _is_in_scope(self, fact: Promise) -> bool:
         """After a loop, its values are those of the last iteration, and say nothing of the others."""

@@ -145,10 +145,7 @@ class Proof:
     def adds_an_output(self) -> bool:
         """Whether only the later shader writes some slot, of which the earlier one does not even have a variable."""
         old, new = (
-            {
-                (x.area[0], x.cell[1] // SLOT % (VERTEX // SLOT) if x.cell else None)
-                for x in side.results[OUTPUTS].detail
-            }
+            {(x.area[0], x.cell[1] // SLOT % (VERTEX // SLOT) if x.cell else None) for x in side.notes.outputs}
             for side in self.encodings
         )
         outputs = [x for x in self.pair.before.variables.values() if x.mode == "shader_out"]
