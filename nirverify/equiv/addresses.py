@@ -136,8 +136,9 @@ class Addressing(ABC, Generic[T]):
             raise Unsupported("a boolean at an offset in bytes")
         offset = self.alu("imul", offset, access.scale)
         self.promise_aligned(offset, access)
-        if access.extent:
-            first, count = access.extent
+        scratch = self.program.shader.info.get("scratch", "") if access.space == "scratch" else ""
+        if extent := (0, int(scratch)) if scratch.isdecimal() else access.extent:
+            first, count = extent
             room = count - access.positions[access.components[-1]] - access.bits // 8
             self.promise_below(self.alu("iadd", offset, -first), max(0, room + 1), access, "its range")
         return self._bytes(access, sources.get("handle", ()), offset, [access.positions[x] for x in access.components])
@@ -193,7 +194,7 @@ class Addressing(ABC, Generic[T]):
             raise Unsupported("a cast to a temporary")
         handle, area = pointer.address, (pointer.space, name)
         is_aliased = pointer.space == "shared" and "aliased_shared_memory" in self.program.shader.info
-        if isinstance(root, Variable) and (pointer.space == "ssbo" or is_aliased):
+        if isinstance(root, Variable) and (pointer.space in ("ssbo", "ubo") or is_aliased):
             blocks = len(root.type.lengths) if pointer.members else 0  # each of an array of blocks is bound on its own
             symbol = Symbol(f"the address of {pointer.space} variables", area)
             handle, indices = (self.function(symbol, 0, 32, [x for x, _ in indices[:blocks]]),), indices[blocks:]

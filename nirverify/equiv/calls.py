@@ -36,6 +36,7 @@ class Call(NamedTuple):
     largest: int | None = None  # of its result
     binding: object = None  # which image it is, where that is known
     handles: tuple[int, ...] = ()  # the sources that must be dynamically uniform
+    may_fault: bool = False  # it reads through a descriptor, and may not be speculated
 
     @property
     def image_action(self) -> str | None:
@@ -67,6 +68,7 @@ _PLAIN = words(
 )
 SAMPLING = re.compile(r"the texture operation t(ex|x[bdfl]|g4)")  # the symbols that give what a texture holds
 _IMAGE_ACCESSES = ("load", "store", "atomic", "atomic_swap")
+_BUFFER_QUERIES = ("get_ssbo_size", "get_ubo_size", "deref_buffer_array_length")
 _COORDINATES = {"1D": 1, "Buf": 1, "2D": 2, "Rect": 2, "2D-MSAA": 2, "3D": 3, "Cube": 3}
 _FLOAT_ROLES = ("coord", "lod", "bias", "comparator", "min_lod", "ddx", "ddy")
 
@@ -77,7 +79,7 @@ def call_of(instruction: Instruction, table: Table) -> Call:
     name, indices = instruction.opcode, dict(operands.indices(instruction))
     reads = [source.value.components for source in instruction.sources]
     call = Call(instruction, Symbol(name), effects_of(name, table), ())
-    is_image = call.image_action in _IMAGE_ACCESSES and len(reads) > 2
+    is_image, access = call.image_action in _IMAGE_ACCESSES and len(reads) > 2, indices.get("access", "")
     if is_image:
         flags = operands.access_flags(indices.pop("access", "none"))
         indices["access"] = "|".join(sorted(flags - ACCESS_FLAGS | flags & {"non-uniform"}))
@@ -93,8 +95,10 @@ def call_of(instruction: Instruction, table: Table) -> Call:
         if call.image_action == "store" and len(reads) > 3:  # of the channels that its format has
             channels = re.findall(r"([a-z])\d+", indices.get("format", "").partition("_")[0])
             reads[3] = min(reads[3], len(channels) if channels and set(channels) == set("rgb"[: len(channels)]) else 4)
-    elif reads and (call.image_action or name in ("get_ssbo_size", "get_ubo_size")):
-        call = call._replace(handles=(0,) * ("non-uniform" not in indices.get("access", "")))
+    elif reads and (call.image_action or name in _BUFFER_QUERIES):
+        call = call._replace(handles=(0,) * ("non-uniform" not in access))
+    if call.image_action or name in _BUFFER_QUERIES:
+        call = call._replace(may_fault=call.effects is not Effects.WRITES and "speculatable" not in access)
     is_free = is_image or name in _FREE or name.startswith("load_barycentric_")
     meaning = Meaning.PLAIN if name in _PLAIN or name in LANEWISE else Meaning.FREE if is_free else Meaning.INVENTED
     shapes = [(source.value.bits, count) for source, count in zip(instruction.sources, reads, strict=True)]

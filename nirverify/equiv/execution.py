@@ -74,6 +74,9 @@ class Execution(Derefs[T]):
     def promise_uniform(self, values: Sequence[T]) -> None:
         """They name a descriptor that all invocations here must agree on. One invocation alone always does."""
 
+    def risk(self, values: Sequence[T]) -> None:
+        """The current instruction reads what they name, and may fault where the earlier shader does not read it."""
+
     def enter(self, body: Body) -> None:
         """Gives a function's variables their initial values, and at the entry point those of the shader too."""
         frame = self.frame
@@ -224,6 +227,8 @@ class Execution(Derefs[T]):
                 self.promise_uniform(scalars)
             sources.append([self.without_zero_sign(x) for x in scalars] if index in call.blind else scalars)
         flat, lanes = [x for source in sources for x in source], range(line.components)
+        if call.may_fault:
+            self.risk(flat)
         if call.effects is Effects.NONE:
             return tuple([self.function(call.symbol, lane, line.bits, flat, call.largest) for lane in lanes])
         if call.effects not in (Effects.QUAD, Effects.SUBGROUP):

@@ -25,6 +25,7 @@ _SUMMARIES = re.compile(
     re.VERBOSE,
 )
 _LAYOUT_SUFFIX = re.compile(r"x\d+a\d+B")
+_STREAMS = re.compile(r"\b[xyzw]=\d")  # in gs_streams(...)
 _UNIQUE_SUFFIX = re.compile(r"[#@]\d+$")
 
 
@@ -75,11 +76,14 @@ def changes(before: Program, after: Program) -> Iterator[str]:
     old_slots, new_slots = _slots(before), _slots(after)
     if any(not declared <= old_slots.get(slot, declared) for slot, declared in new_slots.items()):
         yield "the base, type or qualifiers of an input or output change"
+    if any(len({tuple(_STREAMS.findall(str(x))) for x in declared}) > 1 for declared in old_slots.values()):
+        yield "an output that is stored to several streams"
     if not _restricted(after) <= _restricted(before):
         yield "an access becomes restrict"
     for name in ("shared_size", "scratch"):
-        if 0 < _number(after, name) < _number(before, name) and any(
-            "offset" in x.sources and name.startswith(x.space) for x in before.accesses.values()
+        if _number(after, name) < _number(before, name) and all(
+            any("offset" in x.sources and name.startswith(x.space) for x in program.accesses.values())
+            for program in (before, after)
         ):
             yield f"the header's {name} shrinks"
 

@@ -64,7 +64,8 @@ class Pair:
             for call in program.calls.values()
         )
         # Then outputs count at each emit, and not at the end.
-        self.emits = all(any(x.opcode.startswith("emit_vertex") for x in program.calls) for program in (before, after))
+        old, new = (any(x.opcode.startswith("emit_vertex") for x in program.calls) for program in (before, after))
+        self.emits = old and (new or not self.has_unknown_writes)
         self.units: dict[str, int] = {}  # by memory: the most bits that no access takes only a part of
         for access in accesses:
             divisor, remainder = access.alignment

@@ -46,6 +46,7 @@ class Branches(Encoder):
         self._pointers: dict[Instruction, Pointer[Node]] = {}  # that leave a loop
         self._executed = 0
         self._is_unrolling = False
+        self._branches: dict[Node, dict[object, int]] = {}  # on each condition that is made of an undef
         self._escaping: dict[Block, list[Instruction]] = {}  # by the block after a loop that is run more than once
 
     @abstractmethod
@@ -174,8 +175,7 @@ class Branches(Encoder):
             condition = graph.folded(condition)  # as Mesa counts iterations
         if condition.kind is CONSTANT:
             return self._sequence(lambda: self._body(node.then if condition.detail else node.otherwise))
-        if condition.kind is UNDEFINED or condition in self._arbitrary:
-            condition = self._kept_apart(graph.node(FUNCTION, 1, FROZEN, (condition,)), node)
+        condition = self._frozen(condition, node)
         then = self._sequence(lambda: self._body(node.then), condition)
         otherwise = self._sequence(lambda: self._body(node.otherwise), graph.not_(condition))
         exits = {}
@@ -187,7 +187,15 @@ class Branches(Encoder):
             )
         return exits
 
+    def _frozen(self, condition: Node, branch: object) -> Node:
+        """A branch on an undef goes one way, whatever another branch on it does."""
+        if condition.kind is not UNDEFINED and condition not in self._arbitrary:
+            return condition
+        branches = self._branches.setdefault(condition, {})
+        return self.graph.node(FUNCTION, 1, (FROZEN, branches.setdefault(branch, len(branches)), None), (condition,))
+
     def kill(self, kind: str, condition: Node) -> None:
+        condition = self._frozen(condition, self.current)
         self.notes.symbols.add(Symbol(f"@{kind}"))
         if kind == "demote":
             self.state[DEMOTED] = self.graph.or_(self.state[DEMOTED], condition)

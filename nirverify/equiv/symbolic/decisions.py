@@ -131,6 +131,8 @@ def _is_allowed(cone: Cone, mode: Mode, context: Context) -> bool:
         return False
     if not _is_inexact_throughout(cone, mode):
         return False
+    if any(cone.entries[x].sides != SOURCE for x in _tests(cone, mode) if cone.entries[x].bits == 1):
+        return False  # a premise or a shared condition is true as it is computed, and not over the reals
     had = reduce(operator.or_, [x.detail.flags for x in floats])
     own = _own(cone, SOURCE)
     old, new = ([template_of(cone, x, mode) for x in side] for side in (own, _own(cone, TARGET)))
@@ -174,9 +176,13 @@ def _is_allowed(cone: Cone, mode: Mode, context: Context) -> bool:
 
 
 def _tests(cone: Cone, mode: Mode) -> Iterator[int]:
-    """The places of the source's comparisons, and of the floats that its selects compare with zero."""
+    """But for the target's own, the places of comparisons, and of the floats that selects compare with zero."""
     for place, entry in enumerate(cone.entries):
-        if entry.kind is g.ALU and entry.sides & SOURCE and (opcode := opcodes_of(mode.dialect).get(entry.detail.name)):
+        if (
+            entry.kind is g.ALU
+            and entry.sides != TARGET
+            and (opcode := opcodes_of(mode.dialect).get(entry.detail.name))
+        ):
             gives_a_truth = opcode.output.base == "bool" or opcode.name in ("slt", "sge", "seq", "sne")
             if opcode.selection and opcode.inputs[0].base == "float":
                 yield entry.operands[0]

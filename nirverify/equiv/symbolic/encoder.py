@@ -167,6 +167,9 @@ class Encoder(Execution[Node]):
         if any(x.kind is not g.CONSTANT for x in values):
             self.notes.handles.add(Site(self.path, tuple(values)))
 
+    def risk(self, values: Sequence[Node]) -> None:
+        self._risked.append(self.graph.node(g.FUNCTION, 32, (Symbol("address"), 0, None), tuple(values)))
+
     def _handle(self, parts: Sequence[Node], binding: object, flags: frozenset[str]) -> Node:
         if not parts:
             return self.graph.constant(0, 32)
@@ -344,8 +347,6 @@ class Encoder(Execution[Node]):
         line, zero = call.instruction, self.constant(0, 32)
         cell = Cell(Area((32,), (), 32), self._handle(image, call.binding, call.flags), zero, 0)
         is_constant = "volatile" not in call.flags and not call.flags.isdisjoint(("readonly", "reorderable"))
-        if call.image_action == "load" and "speculatable" not in call.flags:
-            self._risked.append(self.graph.node(g.FUNCTION, 32, (Symbol("address"), 0, None), tuple(sources)))
         if call.image_action == "load" and (is_constant or call.flags.isdisjoint(ORDERED)):
             is_written = self.pair.is_written("image", call.binding)
             memory = self._initial("constant image") if is_constant or not is_written else self.state["image"]

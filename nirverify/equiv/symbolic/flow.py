@@ -208,7 +208,7 @@ class Flow(Branches):
         """Takes everything to stay as it is, and tries again with what turns out to change."""
         graph, entry, undo = self.graph, self.state, self._undoer()
         varying = self._varying.setdefault(loop, {})
-        mark, outer = graph.mark(), self.open_loops
+        mark, outer = graph.mark(self.open_loops), self.open_loops
         self.open_loops += (mark,)
         for attempt in itertools.count():
             undo()

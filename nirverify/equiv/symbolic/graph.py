@@ -27,7 +27,7 @@ WRITE = "write"  # (area, offsets); memory, handle, base, and a value for each o
 LOAD = "load"  # an area; memory, handle, offset
 RECORD = "record"  # names; a value for each
 
-FROZEN = (Symbol("a branch on an undef"), 0, None)  # the function that gives the way that it goes
+FROZEN = Symbol("a branch on an undef")  # the function that gives the way that it goes
 NOT, AND, OR = (Operation(name, 1) for name in ("inot", "iand", "ior"))
 
 
@@ -99,12 +99,13 @@ class Graph:
     def head(self, mark: Node, bits: int) -> Node:
         """A value at the head of the loop that has this mark."""
         node = self._carried(bits)
-        self._loops[node] = frozenset([mark])
+        self._loops[node] = self._loops[mark]
         return node
 
-    def mark(self) -> Node:
+    def mark(self, outer: Iterable[Node]) -> Node:
+        """Of a loop inside those. It runs anew in each of their iterations."""
         node = self._carried(1)
-        self._loops[node] = frozenset([node])
+        self._loops[node] = frozenset([node, *outer])
         return node
 
     def loops_of(self, roots: Sequence[Node]) -> frozenset[Node]:

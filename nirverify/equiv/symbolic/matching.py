@@ -97,7 +97,9 @@ class Matcher:
             and (first := self.graph.with_undef(source, 0)) in self._targets
         ):
             return first
-        if source.detail == g.FROZEN:  # chosen here once, for all that the branch decides
+        if (
+            source.kind is g.FUNCTION and source.detail[0] is g.FROZEN
+        ):  # chosen here once, for all that the branch decides
             (condition,) = source.operands
             if condition.kind is g.UNDEFINED:
                 return self.graph.false  # as Mesa chooses
@@ -288,7 +290,7 @@ class Matcher:
     def _keeps_its_rounding(self, root: Node, node: Node, side: int) -> bool:
         """A premise or a shared condition is true as it is computed, which says nothing of it over the reals."""
         is_test = node.bits == 1 and (side & BOTH == BOTH or (side & PREMISE and node.operands[0].bits > 1))
-        if is_test and node is not root:
+        if is_test and node is not root and not is_iterated(root):  # an iteration is proved in bits
             return True
         return bool(side & SOURCE) and _is_exact(root, node)
 

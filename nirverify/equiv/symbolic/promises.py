@@ -121,12 +121,15 @@ class Promises:
         return found
 
     def _is_safe(self, load: Site) -> bool:
-        """A load may grow, so one of its addresses is enough."""
-        graph, paths = self._graph, [path for address in load.values for path in self._paths.get(address, ())]
-        if not paths:
+        """A load may grow. Only through a descriptor, which bounds it, may it grow over what a condition guarded."""
+        where, known = self._placed(load.path, load.values, may_hoist=True), self._paths
+        safe = [
+            self._follows(where, list(paths), reduce(self._graph.or_, paths))
+            for paths in {tuple(known[x]): None for x in load.values if x in known}
+        ]
+        if not all(safe) or not all(x in known for x in load.values):
             self.assumptions.add(READABLE)
-        where = self._placed(load.path, load.values, may_hoist=True)
-        return not paths or self._follows(where, paths, reduce(graph.or_, paths))
+        return all(safe) or (any(safe) and load.values[0].operands[0].kind is not g.CONSTANT)
 
     def _follows(self, where: Node, paths: list[Node], wanted: Node) -> bool:
         return any(self._graph.implies(where, path) for path in paths) or (
