@@ -63,6 +63,11 @@ def test_a_lowering_passes_and_its_faulty_twin_does_not(conda_runner, name, text
     assert "wrong" in verdicts(with_fault, name, text)
 
 
+def test_an_iteration_passes_under_a_condition(conda_runner):
+    probe = "frsq(a@64) if a is not below 0 [preserve64] [rte64]"
+    assert verdicts(conda_runner, "nir_lower_doubles", probe) == {"inexact"}
+
+
 @pytest.mark.parametrize(
     ("name", "text", "tightened"),
     [

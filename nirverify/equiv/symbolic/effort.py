@@ -32,7 +32,8 @@ class Effort:
 
     def decide(self, cone: Cone, inputs: dict[int, Node], mode: Mode, share: float, is_exact: bool = True) -> Status:
         """With that share of a query's time. A worker remembers the answer for later steps and shaders."""
-        from nirverify.equiv.symbolic.decisions import exactly, inexactly
+        from nirverify.equiv.symbolic.decisions import exactly
+        from nirverify.equiv.symbolic.inexact import inexactly
 
         context, decide = self._context.within(self._context.seconds * share), exactly if is_exact else inexactly
         decision = context.worker.remembered(
