@@ -112,7 +112,8 @@ def size(folder, scratch):
 def main():
     folder, *names = sys.argv[1:]
     with tempfile.TemporaryDirectory() as scratch:
-        for part in (corpus, baseline, steps, size):
+        # A child's peak memory starts at ours, so the parts that measure one come first.
+        for part in (corpus, steps, baseline, size):
             if part.__name__ in names or not names:
                 part(Path(folder), Path(scratch))
 
