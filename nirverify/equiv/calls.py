@@ -79,14 +79,14 @@ def call_of(instruction: Instruction, table: Table) -> Call:
     name, indices = instruction.opcode, dict(operands.indices(instruction))
     reads = [source.value.components for source in instruction.sources]
     call = Call(instruction, Symbol(name), effects_of(name, table), ())
-    is_image, access = call.image_action in _IMAGE_ACCESSES and len(reads) > 2, indices.get("access", "")
+    flags = operands.access_flags(indices.get("access", "none"))
+    if reads and (call.image_action or name in _BUFFER_QUERIES):
+        may_fault = call.effects is not Effects.WRITES and "speculatable" not in flags
+        call = call._replace(handles=(0,) * ("non-uniform" not in flags), may_fault=may_fault)
+    is_image = call.image_action in _IMAGE_ACCESSES and len(reads) > 2
     if is_image:
-        flags = operands.access_flags(indices.pop("access", "none"))
         indices["access"] = "|".join(sorted(flags - ACCESS_FLAGS | flags & {"non-uniform"}))
-        call, dimension = (
-            call._replace(flags=flags, handles=(0,) * ("non-uniform" not in flags)),
-            indices.get("image_dim", ""),
-        )
+        call, dimension = call._replace(flags=flags), indices.get("image_dim", "")
         if dimension in _COORDINATES:
             reads[1] = min(
                 reads[1], _COORDINATES[dimension] + (indices.get("image_array") == "true" and dimension != "Cube")
@@ -95,10 +95,6 @@ def call_of(instruction: Instruction, table: Table) -> Call:
         if call.image_action == "store" and len(reads) > 3:  # of the channels that its format has
             channels = re.findall(r"([a-z])\d+", indices.get("format", "").partition("_")[0])
             reads[3] = min(reads[3], len(channels) if channels and set(channels) == set("rgb"[: len(channels)]) else 4)
-    elif reads and (call.image_action or name in _BUFFER_QUERIES):
-        call = call._replace(handles=(0,) * ("non-uniform" not in access))
-    if call.image_action or name in _BUFFER_QUERIES:
-        call = call._replace(may_fault=call.effects is not Effects.WRITES and "speculatable" not in access)
     is_free = is_image or name in _FREE or name.startswith("load_barycentric_")
     meaning = Meaning.PLAIN if name in _PLAIN or name in LANEWISE else Meaning.FREE if is_free else Meaning.INVENTED
     shapes = [(source.value.bits, count) for source, count in zip(instruction.sources, reads, strict=True)]
