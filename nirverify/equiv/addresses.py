@@ -136,8 +136,8 @@ class Addressing(ABC, Generic[T]):
             raise Unsupported("a boolean at an offset in bytes")
         offset = self.alu("imul", offset, access.scale)
         self.promise_aligned(offset, access)
-        scratch = self.program.shader.info.get("scratch", "") if access.space == "scratch" else ""
-        if extent := (0, int(scratch)) if scratch.isdecimal() else access.extent:
+        scratch = self.program.number("scratch") if access.space == "scratch" else 0
+        if extent := (0, scratch) if scratch else access.extent:
             first, count = extent
             room = count - access.positions[access.components[-1]] - access.bits // 8
             self.promise_below(self.alu("iadd", offset, -first), max(0, room + 1), access, "its range")

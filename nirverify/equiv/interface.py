@@ -54,7 +54,7 @@ def variable_keys(program: Program) -> dict[str, tuple[object, ...]]:
 
 
 def subgroup_sizes(program: Program) -> tuple[int, int]:
-    return _number(program, "min_subgroup_size", 1), _number(program, "max_subgroup_size", 128)
+    return program.number("min_subgroup_size", 1), program.number("max_subgroup_size", 128)
 
 
 def changes(before: Program, after: Program) -> Iterator[str]:
@@ -81,16 +81,11 @@ def changes(before: Program, after: Program) -> Iterator[str]:
     if not _restricted(after) <= _restricted(before):
         yield "an access becomes restrict"
     for name in ("shared_size", "scratch"):
-        if _number(after, name) < _number(before, name) and all(
+        if after.number(name) < before.number(name) and all(
             any("offset" in x.sources and name.startswith(x.space) for x in program.accesses.values())
             for program in (before, after)
         ):
             yield f"the header's {name} shrinks"
-
-
-def _number(program: Program, name: str, default: int = 0) -> int:
-    text = program.shader.info.get(name, "")
-    return int(text) if text.isdecimal() else default
 
 
 def _restricted(program: Program) -> set[object]:

@@ -76,6 +76,11 @@ class Program:
         """Whether nothing reads it after the last barrier. Elsewhere, drivers pass outputs to the next stage in it."""
         return self.shader.stage in ("MESA_SHADER_COMPUTE", "MESA_SHADER_KERNEL", "MESA_SHADER_TASK")
 
+    def number(self, name: str, default: int = 0) -> int:
+        """From the header."""
+        text = self.shader.info.get(name, "")
+        return int(text) if text.isdecimal() else default
+
     def initialized(self, body: Body, with_globals: bool) -> list[Variable]:
         """The variables of a function that have an initializer."""
         variables = [x for x in self.variables.values() if x.initializer]

@@ -167,8 +167,8 @@ class Encoder(Execution[Node]):
         if any(x.kind is not g.CONSTANT for x in values):
             self.notes.handles.add(Site(self.path, tuple(values)))
 
-    def risk(self, values: Sequence[Node]) -> None:
-        self._risked.append(self.graph.node(g.FUNCTION, 32, (Symbol("address"), 0, None), tuple(values)))
+    def risk(self, values: Sequence[Node], area: tuple[object, ...] = ()) -> None:
+        self._risked.append(self.graph.node(g.FUNCTION, 32, (Symbol("address", area), 0, None), tuple(values)))
 
     def _handle(self, parts: Sequence[Node], binding: object, flags: frozenset[str]) -> Node:
         if not parts:
@@ -226,8 +226,7 @@ class Encoder(Execution[Node]):
             return self.undefined(place.bits)
         self.notes.loads.setdefault(cells[0], []).append(self._promised)
         if place.space in (*BUFFERS, "ubo") and "speculatable" not in access.flags:
-            address = (cells[0].handle, self.memory.sums.canonical(place.offset))
-            self._risked.append(self.graph.node(g.FUNCTION, 32, (Symbol("address", cells[0].area), 0, None), address))
+            self.risk((cells[0].handle, self.memory.sums.canonical(place.offset)), cells[0].area)
         if place.space in ("scratch", "shader_out") and self.pair.has_unknown_writes:
             raise Unsupported(f"a load of {place.space} memory beside an intrinsic that may write it")
         if self._own(place, cells[0]) and "reorderable" not in access.flags:

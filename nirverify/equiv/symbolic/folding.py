@@ -33,11 +33,13 @@ def fold(operation: Operation, constants: Sequence[tuple[int, int]], mode: Mode,
     shape = template(operation, widths, mode, 0)
     if is_undefined or (shape.writes_float and softfloat.is_nan(FLOATS[operation.bits], value)):
         return None
+    if choosing:
+        return value
+    if _hides_a_choice(operation, widths, mode):
+        return None
     read = [x for x, is_float in zip(constants, shape.reads_float, strict=True) if is_float]
     floats = read + [(operation.bits, value)] * shape.writes_float
-    if not choosing and _hides_a_choice(operation, widths, mode):
-        return None
-    if choosing or not floats:
+    if not floats:
         return value
     is_arithmetic = shape.computes and shape.writes_float
     is_narrowing = shape.rounds and not is_arithmetic and (bool(read) or widths[0] > operation.bits)

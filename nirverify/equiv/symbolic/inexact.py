@@ -41,13 +41,12 @@ def inexactly(cone: Cone, mode: Mode, context: Context) -> Decision:
 
 
 def _is_allowed(cone: Cone, mode: Mode, context: Context) -> bool:
-    floats = [x for x in cone.entries if x.kind is g.ALU and x.sides & SOURCE and controls_of(x, mode)]
-    if not any(x.sides & BOTH == SOURCE for x in floats) and not any(x.sides & BOTH == BOTH for x in floats):
+    tests = list(_tests(cone, mode))
+    if not _is_inexact_throughout(cone, mode, tests):
         return False
-    if not _is_inexact_throughout(cone, mode):
-        return False
-    if any(cone.entries[x].sides != SOURCE for x in _tests(cone, mode) if cone.entries[x].bits == 1):
+    if any(cone.entries[x].sides != SOURCE for x in tests if cone.entries[x].bits == 1):
         return False  # a premise or a shared condition is true as it is computed, and not over the reals
+    floats = [x for x in cone.entries if x.kind is g.ALU and x.sides & SOURCE and controls_of(x, mode)]
     had = reduce(operator.or_, [x.detail.flags for x in floats])
     own = own_entries(cone, SOURCE)
     old, new = ([template_of(cone, x, mode) for x in side] for side in (own, own_entries(cone, TARGET)))
@@ -107,13 +106,13 @@ def _tests(cone: Cone, mode: Mode) -> Iterator[int]:
                 yield place
 
 
-def _is_inexact_throughout(cone: Cone, mode: Mode) -> bool:
+def _is_inexact_throughout(cone: Cone, mode: Mode, tests: Iterable[int]) -> bool:
     """Arithmetic frees what is made of it and the numbers that it reads, but no comparison or arm beside it."""
     inexact: set[int] = set()
     for place, entry in enumerate(cone.entries):
         if entry.kind is g.ALU and (controls_of(entry, mode) & EXACT or not inexact.isdisjoint(entry.operands)):
             inexact.add(place)
-    bare, needed = {cone.source}, {cone.source, *_tests(cone, mode)}
+    bare, needed = {cone.source}, {cone.source, *tests}
     for place in range(cone.source, -1, -1):
         entry = cone.entries[place]
         if place in bare and entry.kind is g.ALU and not controls_of(entry, mode) & EXACT:
@@ -158,12 +157,12 @@ def _loses_a_flush(cone: Cone, mode: Mode) -> bool:
     denormals = [x for x in arms(cone.target) if cone.entries[x].kind is g.CONSTANT and is_flushed(x)]
     if denormals and template_of(cone, cone.entries[cone.source], mode).writes_float:
         return True
-    in_source = [x for x in cone.entries if x.kind is g.ALU and x.sides & SOURCE]
-    if any(cone.entries[x].kind is g.CONSTANT for x in flushed_by(in_source)):  # over the reals it would not be 0
+    flushed = flushed_by(x for x in cone.entries if x.kind is g.ALU and x.sides & SOURCE)
+    if any(cone.entries[x].kind is g.CONSTANT for x in flushed):  # over the reals it would not be 0
         return True
     # The source may also pass such an input on as it is, but in another arm.
     results = [x for x in own_entries(cone, SOURCE) if template_of(cone, x, mode).writes_float]
-    return not unflushed(cone.target).isdisjoint((flushed_by(in_source) - unflushed(cone.source)) | flushed_by(results))
+    return not unflushed(cone.target).isdisjoint((flushed - unflushed(cone.source)) | flushed_by(results))
 
 
 def _is_identity(claim: Refinement, context: Context, specials: bool = False) -> bool:

@@ -97,9 +97,8 @@ class Matcher:
             and (first := self.graph.with_undef(source, 0)) in self._targets
         ):
             return first
-        if (
-            source.kind is g.FUNCTION and source.detail[0] is g.FROZEN
-        ):  # chosen here once, for all that the branch decides
+        # The way of a branch on an undef is chosen here once, for all that it decides.
+        if source.kind is g.FUNCTION and source.detail[0] is g.FROZEN:
             (condition,) = source.operands
             if condition.kind is g.UNDEFINED:
                 return self.graph.false  # as Mesa chooses
@@ -147,7 +146,7 @@ class Matcher:
             return all(
                 self.refines(x, given.get(name) or self.graph.undefined(x.bits), guard, thorough) for name, x in pairs
             )
-        if self.graph.folded(source) is target:
+        if target.kind is g.CONSTANT and self.graph.folded(source) is target:
             return True
         if self._by_operands(source, target, guard, thorough and not source.bits):
             return True
@@ -212,13 +211,15 @@ class Matcher:
         reads = ((memory.read(source, x), memory.read(target, x)) for x in memory.cells_of(apart))
         if not all(self.refines(*pair, guard, thorough) for pair in reads):
             return False
-        return not memory.is_shared(source) or self.stores_no_more(source, target, guard)
+        return not memory.is_shared(source) or self._stores_within(apart, source, target, guard)
 
     def stores_no_more(self, source: Node, target: Node, guard: Node) -> bool:
         """To store what is there already would still race with an invocation that owns the cell."""
+        apart = self.memory.since_common(source, target)
+        return apart is not None and self._stores_within(apart, source, target, guard)
+
+    def _stores_within(self, apart: list[Node], source: Node, target: Node, guard: Node) -> bool:
         graph, memory = self.graph, self.memory
-        if (apart := memory.since_common(source, target)) is None:
-            return False
         written = (memory.where_written(cell, apart, source, target) for cell in memory.cells_of(apart))
         return all(
             graph.implies(new, old) or self.refines(graph.true, old, graph.and_(guard, new)) for old, new in written

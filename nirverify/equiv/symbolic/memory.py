@@ -83,9 +83,8 @@ class Memory:
             return graph.undefined(cell.area.bits)
         if memory.kind is MEMORY and memory.detail == ZEROS:
             return graph.constant(0, cell.area.bits)
-        if _is_beside(cell, memory) and cell.offset in memory.detail[1]:
-            position: int = memory.detail[1].index(cell.offset)
-            return _value_of(memory.operands[3 + position])
+        if held := _held(cell, memory):
+            return _value_of(held)
         if reach > 0 and memory.kind is ALU:
             return graph.select(memory.operands[0], *[self.read(arm, cell, reach - 1) for arm in memory.operands[1:]])
         if reach > 0 and memory.kind is WRITE:
@@ -146,8 +145,7 @@ class Memory:
             if node.kind is ALU:
                 found[node] = graph.select(node.operands[0], *earlier[1:])
             elif _is_beside(cell, node):
-                is_hit = any(x.offset == cell.offset and _is_stored(value) for x, value in self.written(node))
-                found[node] = graph.true if is_hit else earlier[0]
+                found[node] = graph.true if (held := _held(cell, node)) and _is_stored(held) else earlier[0]
             else:
                 stores = () if self._are_apart(cell, node) else self.written(node)
                 found[node] = reduce(
@@ -167,6 +165,14 @@ class Memory:
         for offset, value in zip(node.detail[1], values, strict=True):
             memory = self.write(memory, self.cell(node.detail[0], handle, self.graph.alu("iadd", base, offset)), value)
         return memory
+
+
+def _held(cell: Cell, memory: Node) -> Node | None:
+    """What the memory's last writes put in the cell."""
+    if not _is_beside(cell, memory) or cell.offset not in memory.detail[1]:
+        return None
+    position: int = memory.detail[1].index(cell.offset)
+    return memory.operands[3 + position]
 
 
 def _is_stored(value: Node) -> bool:

@@ -123,17 +123,14 @@ class Promises:
     def _is_safe(self, load: Site) -> bool:
         """A load may grow. Only through a descriptor, which bounds it, may it grow over what a condition guarded."""
         where, known = self._placed(load.path, load.values, may_hoist=True), self._paths
-        safe = [
-            self._follows(where, list(paths), reduce(self._graph.or_, paths))
-            for paths in {tuple(known[x]): None for x in load.values if x in known}
-        ]
+        safe = [self._follows(where, paths) for paths in {tuple(known[x]): None for x in load.values if x in known}]
         if not all(safe) or not all(x in known for x in load.values):
             self.assumptions.add(READABLE)
         return all(safe) or (any(safe) and load.values[0].operands[0].kind is not g.CONSTANT)
 
-    def _follows(self, where: Node, paths: list[Node], wanted: Node) -> bool:
+    def _follows(self, where: Node, paths: Sequence[Node]) -> bool:
         return any(self._graph.implies(where, path) for path in paths) or (
-            self._may_solve and self._matcher.refines(self._graph.true, wanted, where)
+            self._may_solve and self._matcher.refines(self._graph.true, reduce(self._graph.or_, paths), where)
         )
 
     @cached_property
@@ -150,7 +147,7 @@ class Promises:
         return any(
             len(x.values) == len(use.values)
             and all(self._matcher.refines(*pair, graph.true) for pair in zip(x.values, use.values, strict=True))
-            and self._follows(where, [path := self._placed(x.path, x.values)], path)
+            and self._follows(where, [self._placed(x.path, x.values)])
             for x in alike
         )
 
